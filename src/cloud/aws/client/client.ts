@@ -1,4 +1,4 @@
-import type { Budget, Grant } from "../../../budget/budget.ts";
+import type { Budget, Grant, LimitStatus } from "../../../budget/budget.ts";
 import type { Feedback, Priority } from "../../../budget/limit.ts";
 import { SECOND_MS, withTimeout } from "../../../runtime/clock.ts";
 import { type HttpResponse, type Transport, textOf } from "../../../runtime/http.ts";
@@ -38,7 +38,16 @@ interface Trace {
   reply?: HttpResponse;
 }
 
+interface Admission {
+  readonly grant: Grant;
+  /** The limit that a throttle of this call puts on hold. */
+  readonly ownKey: string;
+  /** False if the account was not known yet. */
+  readonly isOfAccount: boolean;
+}
+
 const CALL_TIMEOUT_MS = 30 * SECOND_MS;
+const CALLER = { principal: "weir", group: "" };
 
 export class AwsClient {
   readonly #runtime: Runtime;
@@ -48,6 +57,8 @@ export class AwsClient {
   readonly #sdk: Sdk;
   readonly #calls: Counter;
   #accountId: string | undefined;
+  /** By the key of the limit that they put on hold, the calls that were throttled before the account was known. */
+  readonly #throttledEarly = new Map<string, { readonly api: Api; readonly action: string }>();
 
   constructor(connection: Connection, runtime: Runtime, transport: Transport, budget: Budget) {
     this.#runtime = runtime;
@@ -68,11 +79,12 @@ export class AwsClient {
   /** Limits are per account, and clusters that share a store share them. The first read tells which it is. */
   learnAccount(accountId: string | undefined): void {
     this.#accountId ??= accountId;
+    this.#moveHoldsToAccount();
   }
 
   callsOf(caller: Caller): Call {
     return async (api, action, input) => {
-      const { grant, ownKey } = await this.#admit(caller, api, action);
+      const { grant, ownKey, isOfAccount } = await this.#admit(caller, api, action);
       const trace: Trace = { sent: false };
       let feedback: Feedback = {};
       try {
@@ -85,18 +97,43 @@ export class AwsClient {
         throw trace.stoppedBy ?? failed;
       } finally {
         grant.settle(feedback);
+        if (feedback.throttle && !isOfAccount) this.#throttledEarly.set(ownKey, { api, action });
+        this.#moveHoldsToAccount();
         if (trace.sent) this.#record(api, action, trace.reply?.status ?? 0);
       }
     };
   }
 
-  async #admit(caller: Caller, api: Api, action: string): Promise<{ grant: Grant; ownKey: string }> {
+  #limitsOf(api: Api, action: string): ReturnType<typeof limitsOf> {
+    return limitsOf(`${this.#accountId ?? "aws"}/${this.#region}`, api, action);
+  }
+
+  #statusOf(key: string): LimitStatus | undefined {
+    return this.#budget.snapshot().limits.find((limit) => limit.key === key);
+  }
+
+  /** Calls take from the account's limits once it is known, so an earlier throttle must hold those too. */
+  #moveHoldsToAccount(): void {
+    if (this.#accountId === undefined) return;
+    for (const [key, { api, action }] of this.#throttledEarly) {
+      const retryAfterMs = this.#statusOf(key)?.heldForMs;
+      if (!retryAfterMs) continue;
+      const [limit] = this.#limitsOf(api, action);
+      this.#budget
+        .charge({ limits: [limit], ...CALLER, priority: "list" })
+        .settle({ throttle: { keys: [limit.key], retryAfterMs } });
+    }
+    this.#throttledEarly.clear();
+  }
+
+  async #admit(caller: Caller, api: Api, action: string): Promise<Admission> {
     const accountId = this.#accountId;
-    const limits = limitsOf(`${accountId ?? "aws"}/${this.#region}`, api, action);
+    const limits = this.#limitsOf(api, action);
     const expectedMs = action === "CreateLoadBalancer" ? this.#expectedWaitMs(limits[0].key) : 0;
     if (expectedMs > 0) caller.onCreateDelayed?.(expectedMs);
     const grant = await this.#acquire(caller, limits, priorityOf(action, caller));
-    if (accountId === this.#accountId) return { grant, ownKey: limits[0].key };
+    if (accountId === this.#accountId)
+      return { grant, ownKey: limits[0].key, isOfAccount: accountId !== undefined };
     // The account became known during the wait. A throttle must hold its limits, which later calls heed.
     grant.settle({ refund: true });
     return this.#admit(caller, api, action);
@@ -104,7 +141,7 @@ export class AwsClient {
 
   /** If no other cluster takes from the same bucket meanwhile. */
   #expectedWaitMs(key: string): number {
-    const status = this.#budget.snapshot().limits.find((limit) => limit.key === key);
+    const status = this.#statusOf(key);
     if (status?.shape.kind !== "bucket") return 0;
     const lacking = Math.max(0, status.waiting + 1 - (status.available ?? 0));
     return status.heldForMs + (lacking / status.shape.refillPerSecond) * SECOND_MS;
@@ -118,10 +155,7 @@ export class AwsClient {
     for (const signal of signals) signal.throwIfAborted();
     for (const signal of signals) signal.addEventListener("abort", abort);
     try {
-      return await this.#budget.acquire(
-        { limits, principal: "weir", group: "", priority },
-        { signal: either.signal },
-      );
+      return await this.#budget.acquire({ limits, ...CALLER, priority }, { signal: either.signal });
     } finally {
       for (const signal of signals) signal.removeEventListener("abort", abort);
     }

@@ -554,6 +554,21 @@ describe("Local Services", () => {
     expect(local()).toEqual([]);
   });
 
+  test("its pool goes with it if the finalizer is stripped before any rule uses that pool", async () => {
+    const { world, add, settle, runPods, pools, names } = severalBalancers();
+    runPods("web", [0]);
+    add("web");
+    await settle();
+    world.edit("web", { spec: LOCAL });
+    await world.advance(1000);
+    expect(Object.keys(pools())).toContain("kubernetes/default-web");
+    const { metadata, spec } = world.service("web");
+    world.apply({ metadata: { ...metadata, finalizers: [] }, spec });
+    world.delete("web");
+    await settle();
+    expect([names("loadBalancers"), names("publicIPAddresses")]).toEqual([[], []]);
+  });
+
   test("Services whose names give one pool name share it, and a long name is cut", async () => {
     const { world, add, settle, runPods, pools, reach } = severalBalancers([TWO[0]]);
     const long = `${"n".repeat(60)}/${"s".repeat(60)}`;

@@ -110,7 +110,7 @@ export function balancerViewOf(
   const idle = !isChanging(resource) && !observed.unanswered.has(balancer.id);
   const index = RULE_INDEXES[balancer.placement](properties);
   const pools = resource ? sharedPoolsOf(desired, observed, balancer, resource, index) : [];
-  const local = localPoolsOf(desired, balancer, properties, index, pools);
+  const local = localPoolsOf(desired, observed, balancer, properties, index, pools);
   pools.push(...local.keys());
   const localPoolsByPrefix = new Map<string, NodePool[]>();
   for (const [pool, services] of local)

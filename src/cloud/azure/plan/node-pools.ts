@@ -145,6 +145,7 @@ function needsSharedPool(
 /** Each with the Services that it is named for: `a-b/c` and `a/b-c` give one name, and then share the pool. */
 export function localPoolsOf(
   desired: DesiredState,
+  { createdPools }: ObservedState,
   balancer: DesiredBalancer,
   { backendAddressPools = [] }: LoadBalancer["properties"],
   { rulesByPool }: RuleIndex,
@@ -158,14 +159,15 @@ export function localPoolsOf(
     if (!(isSeveral || prefixes.length > 0) || shared.some((pool) => pool.resource === resource)) continue;
     if (shownPoolType(resource) === "nic") continue;
     const named = servicesByLocalPool(desired).get(key) ?? [];
-    // The name of a Service that is gone is not known, so only its rules lead to its pool.
+    const path = `${balancer.path}/backendAddressPools/${resource.name}`;
+    // The name of a Service that is gone is not known, so its rules lead to its pool. A pool that has no rules yet
+    // is known to be Weir's only if this leader created it.
+    const isOwn = prefixes.length > 0 || createdPools.has(resourceId(path));
     const orphans =
-      isSeveral && named.length === 0 ? desired.services.filter(({ isOrphan }) => isOrphan) : [];
+      isSeveral && isOwn && named.length === 0 ? desired.services.filter(({ isOrphan }) => isOrphan) : [];
     const services = [
       ...named.filter(({ namePrefix }) => isSeveral || prefixes.includes(namePrefix)),
-      ...orphans.filter(
-        ({ namePrefix }) => prefixes.length > 0 && prefixes.every((one) => one === namePrefix),
-      ),
+      ...orphans.filter(({ namePrefix }) => prefixes.every((one) => one === namePrefix)),
     ];
     if (services.length === 0) continue;
     const family = services.some(
@@ -176,7 +178,6 @@ export function localPoolsOf(
         ? "IPv6"
         : "IPv4";
     const followed = services.filter(({ endpointNodes }) => endpointNodes);
-    const path = `${balancer.path}/backendAddressPools/${resource.name}`;
     const pool: NodePool = {
       id: resourceId(path),
       path,

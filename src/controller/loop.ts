@@ -8,6 +8,7 @@ import { InputError } from "../runtime/input-error.ts";
 import type { Random } from "../runtime/random.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { ClusterView } from "./cluster-view.ts";
+import { oldestFirst } from "./desired-action.ts";
 import { EgressPublisher } from "./egress.ts";
 import { ClusterEvents } from "./events.ts";
 import { failureOf } from "./failures.ts";
@@ -271,7 +272,19 @@ export class Loop {
         other.enqueue();
         this.#queue.schedule(other);
       },
+      releaseQuota: (codes) => this.#retryOldestRefusedWith(codes),
     };
+  }
+
+  /** One deletion makes room for one create, so the others would only be refused again. */
+  #retryOldestRefusedWith(codes: readonly string[]): void {
+    const nowMs = this.#parts.runtime.clock.nowMs();
+    const [oldest] = [...this.#tracker.states.values()]
+      .filter((state) => state.isBackingOffFrom(codes, nowMs))
+      .sort(oldestFirst);
+    if (!oldest) return;
+    oldest.notBeforeMs = nowMs;
+    this.#queue.schedule(this.#itemFor(oldest.key));
   }
 
   #failPass(item: QueueItem, request: Request, error: unknown, jitter: Random): void {

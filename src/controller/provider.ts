@@ -120,6 +120,11 @@ export interface Pass extends PassState {
    * in the queue for as long as its passes give notices, ask to be requeued or fail.
    */
   enqueue(key: string): void;
+  /**
+   * Call it after deleting a resource that counts toward a quota, with the codes by which the cloud says that this
+   * quota is full. The oldest Service that was refused with one of them is tried at once, whatever its backoff.
+   */
+  releaseQuota(codes: readonly string[]): void;
 }
 
 /** `ingress` replaces the published addresses; left out, they stay. Warnings become Events, once each. */

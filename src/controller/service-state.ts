@@ -72,6 +72,11 @@ export class ServiceState {
     return this.retry?.failure.awaitsChange === true;
   }
 
+  isBackingOffFrom(codes: readonly string[], nowMs: number): boolean {
+    const isWaiting = (this.notBeforeMs ?? nowMs) > nowMs && !this.awaitsChange();
+    return isWaiting && codes.some((code) => code === this.retry?.failure.code);
+  }
+
   phase(): ServicePhase {
     if (this.retry) return this.retry.parked ? "parked" : "failed";
     if (this.intent === "remove") return "removing";

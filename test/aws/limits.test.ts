@@ -147,6 +147,19 @@ describe("a limit that Services share", () => {
     expect(names.filter((name) => reach(name) === 0)).toEqual([]);
   });
 
+  test("a Service that AWS refused for a quota is served as soon as Weir deletes a load balancer", async () => {
+    const { world, controls, add, reason } = awsWorld({ quotas: { classicBalancers: 1 } });
+    controls.deny("elasticloadbalancing:DescribeAccountLimits");
+    add("first", "unclassed classic");
+    await world.settle();
+    add("second", "unclassed classic");
+    await world.advance(3 * MINUTE_MS);
+    expect(reason("second")).toBe("TooManyLoadBalancers");
+    world.delete("first");
+    await world.advance(MINUTE_MS);
+    expect(reason("second")).toBe("Provisioned");
+  });
+
   test("someone else's rule for a prefix list counts as the list's size", async () => {
     const { world, controls, add, reason, writes } = awsWorld();
     controls.edit("ec2", "AuthorizeSecurityGroupIngress", {

@@ -217,6 +217,18 @@ describe.each(PLACEMENTS)("other limits, %s placement", (placement) => {
   });
 });
 
+test("under a quota of public IPs that Weir was not told, each deleted IP goes to the oldest parked Service at once", async () => {
+  const { world, emulator, addInOrder, reason } = limitedWorld({ quotas: { publicIps: 1 } });
+  await addInOrder({ first: {}, second: {}, third: {} });
+  await world.advance(3 * 60_000);
+  const refusals = () => emulator.calls().filter(({ code }) => code === "PublicIPCountLimitReached").length;
+  const before = refusals();
+  world.delete("first");
+  await world.advance(30_000);
+  expect([reason("second"), reason("third")]).toEqual(["Provisioned", "PublicIPCountLimitReached"]);
+  expect(refusals()).toBe(before);
+});
+
 test("the members of NIC-based pools are not sent with the balancer", async () => {
   const { add, settle, reach } = limitedWorld({
     poolType: "nic",

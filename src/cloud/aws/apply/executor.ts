@@ -21,6 +21,13 @@ const WRITE_KINDS: WriteKinds = {
   ...TARGET_WRITES,
 };
 
+/** A quota can be full of resources that no list shows, so AWS can refuse a create that the plan had room for. */
+const QUOTAS_RELEASED: Partial<Record<Op, readonly string[]>> = {
+  deleteBalancer: ["TooManyLoadBalancers"],
+  deleteTargetGroup: ["TooManyTargetGroups"],
+  deleteGroup: ["SecurityGroupLimitExceeded"],
+};
+
 const CANCELLED = new Error("the write is no longer wanted");
 
 export interface ExecuteOptions {
@@ -59,6 +66,8 @@ export async function execute(write: Write, options: ExecuteOptions): Promise<Wr
   try {
     await kindOf(write.op).apply(write, { call, cache, owned, clusterInput, onCreated });
     if (write.op === "revoke" || kindOf(write.op).action === "delete") cache.timesRoomFreed++;
+    const codes = QUOTAS_RELEASED[write.op];
+    if (codes) pass.releaseQuota(codes);
     return { kind: "applied" };
   } catch (error) {
     if (error instanceof AwsCallError) return { kind: "failed", error };

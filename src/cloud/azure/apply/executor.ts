@@ -145,7 +145,7 @@ export class Executor {
           .filter(({ intent }) => intent === "ensure")
           .map(({ withdrawn }) => withdrawn),
       onResult: (write, failure) =>
-        failure ? this.#onFailure(current, write, failure) : this.#onSuccess(write),
+        failure ? this.#onFailure(current, write, failure) : this.#onSuccess(current, write),
     };
   }
 
@@ -225,8 +225,10 @@ export class Executor {
       : [OTHER_SETTINGS];
   }
 
-  #onSuccess(write: Write): void {
-    const { id, path, owners, after } = write;
+  #onSuccess({ pass }: ExecutorPass, write: Write): void {
+    const { id, kind, path, owners, after } = write;
+    const { quotaCodes } = KINDS[kind];
+    if (quotaCodes && !after) pass.releaseQuota(quotaCodes);
     const changes = this.#changesOf(write);
     this.#bisectors.get(id)?.accepted(owners);
     this.#conflictDetector.record(write, changes, this.#runtime.clock.nowMs());

@@ -38,6 +38,8 @@ interface KindRow<K extends Kind> {
   readonly outdatesOthers?: true;
   /** Its name holds its owner's UID, so nothing can have the name that a new Service gives it. */
   readonly isNamedByUid?: true;
+  /** Azure's errors for a full quota of them, which Weir may not know and so cannot count against. */
+  readonly quotaCodes?: readonly string[];
   /** The request's body, if that is not the whole resource. */
   body?(resource: Resources[K]): Resources[K];
   outline(resource: Resources[K]): Outline;
@@ -52,6 +54,7 @@ export const KINDS: { readonly [K in Kind]: KindRow<K> } = {
     awaitedBy: "ipList",
     isShared: false,
     isNamedByUid: true,
+    quotaCodes: ["PublicIPCountLimitReached", "StaticPublicIPCountLimitReached"],
     outline: outlineIp,
     project: ({ publicIps }, { id, after }) => ({
       publicIps: replaced(publicIps, id, after && withAddress(after)),

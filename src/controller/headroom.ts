@@ -5,9 +5,11 @@ import type { Notice } from "./provider.ts";
 
 const WARNING_PERCENT = 80;
 
-export const shareOf = ({ used, limit }: LimitUsage): number => used / limit.max;
+type Count = Pick<LimitUsage, "used" | "limit">;
 
-export const isNearlyReached = (usage: LimitUsage): boolean => shareOf(usage) * 100 >= WARNING_PERCENT;
+export const shareOf = ({ used, limit }: Count): number => used / limit.max;
+
+export const isNearlyReached = (usage: Count): boolean => shareOf(usage) * 100 >= WARNING_PERCENT;
 
 /** For each limit, the resource that is closest to it. One series a limit keeps the metrics small. */
 export function fullestByLimit(usages: Iterable<LimitUsage>): LimitUsage[] {

@@ -160,6 +160,21 @@ describe("a limit that Services share", () => {
     expect(reason("second")).toBe("Provisioned");
   });
 
+  test("the nodes' group is counted again if someone fills it between the plan and its write", async () => {
+    const quota = { quotas: { rulesPerGroup: 2 }, configuredQuotas: { rulesPerSecurityGroup: 2 } };
+    const { world, controls, add, reason, calls, refusals } = awsWorld(quota);
+    add("web", "classed network");
+    await world.advance(1000);
+    expect(calls("CreateSecurityGroup").length).toBe(1);
+    controls.edit(
+      "ec2",
+      "AuthorizeSecurityGroupIngress",
+      ruleParams(NODE_GROUP_ID, "tcp", 22, "10.9.0.0/16"),
+    );
+    await world.settle();
+    expect([reason("web"), refusals()]).toEqual(["RulesPerSecurityGroupLimitExceeded", []]);
+  });
+
   test("someone else's rule for a prefix list counts as the list's size", async () => {
     const { world, controls, add, reason, writes } = awsWorld();
     controls.edit("ec2", "AuthorizeSecurityGroupIngress", {

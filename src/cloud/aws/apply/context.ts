@@ -19,6 +19,8 @@ export interface Context {
   readonly owned: ServiceResources;
   /** As they are now, which may be later than the plan. */
   clusterInput(): ClusterInput;
+  /** Reads the security groups again, unless they were read a moment ago. */
+  refreshGroups(): Promise<void>;
   /** Reads may not show the resource for a while. */
   onCreated(id: string): void;
 }

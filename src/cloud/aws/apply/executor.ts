@@ -2,7 +2,7 @@ import type { Pass, PlannedWrite } from "../../../controller/provider.ts";
 import type { Service } from "../../../model/service.ts";
 import { AwsCallError } from "../client/call-error.ts";
 import type { AwsClient } from "../client/client.ts";
-import type { AwsCache } from "../observed/cache.ts";
+import { type AwsCache, LIST_MAX_AGE_MS } from "../observed/cache.ts";
 import type { ServiceResources } from "../observed/resources.ts";
 import type { Op, Write } from "../plan/writes.ts";
 import { KIND_NAMES } from "../rules/annotations.ts";
@@ -63,8 +63,9 @@ export async function execute(write: Write, options: ExecuteOptions): Promise<Wr
   const { onCreateDelayed } = options;
   const call = client.callsOf({ signal: pass.signal, withdrawn, beforeWrite, isRetrying, onCreateDelayed });
   const clusterInput = () => cache.clusterInput(pass, service);
+  const refreshGroups = () => cache.refreshGroups(pass, cache.clock.nowMs() - LIST_MAX_AGE_MS);
   try {
-    await kindOf(write.op).apply(write, { call, cache, owned, clusterInput, onCreated });
+    await kindOf(write.op).apply(write, { call, cache, owned, clusterInput, refreshGroups, onCreated });
     if (write.op === "revoke" || kindOf(write.op).action === "delete") cache.timesRoomFreed++;
     const codes = QUOTAS_RELEASED[write.op];
     if (codes) pass.releaseQuota(codes);

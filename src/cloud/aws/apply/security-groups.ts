@@ -1,13 +1,24 @@
 import type { IpPermission } from "@aws-sdk/client-ec2";
+import { isNearlyReached } from "../../../controller/headroom.ts";
+import { CLUSTER_UID_TAG } from "../../../model/placement.ts";
 import { AwsCallError, hasCode, ignoreNotFound } from "../client/call-error.ts";
 import type { Call } from "../client/client.ts";
 import { allPages, toPairs } from "../client/wire.ts";
 import { protocolNamed } from "../observed/read-ec2.ts";
 import type { Rule } from "../observed/resources.ts";
 import { revocable } from "../plan/rule-ownership.ts";
-import { ALL_PROTOCOLS, describeRule, isFromRange, isIpv6Rule, keyOf, without } from "../plan/rule-sets.ts";
+import {
+  ALL_PROTOCOLS,
+  countRules,
+  describeRule,
+  isFromRange,
+  isIpv6Rule,
+  keyOf,
+  without,
+} from "../plan/rule-sets.ts";
 import type { Write } from "../plan/writes.ts";
 import { isPrefixList } from "../rules/cidr.ts";
+import { ceilingOf } from "../rules/size-limits.ts";
 import { type Context, groupIdOf, type WriteKinds } from "./context.ts";
 import { describeEntries } from "./describe.ts";
 
@@ -46,7 +57,9 @@ export const SECURITY_GROUP_WRITES = {
       return groups.exclusively(id, async () => {
         const wanted = write.rules.map((rule) => ({ ...rule, source: groupIdOf(context, rule.source) }));
         const rules = without(wanted, groups.current().get(id)?.rules ?? []);
-        if (rules.length > 0) await authorizeWhatFits(id, rules, context);
+        if (rules.length === 0) return;
+        await confirmRoom(id, rules, context);
+        await authorizeWhatFits(id, rules, context);
       });
     },
   },
@@ -156,6 +169,27 @@ function ruleNotFound(groupId: string, rule: Rule): AwsCallError {
     class: "conflict",
     cause: `Security group ${groupId} does not show the rule for ${describeRule(rule)}, which Weir was about to change.`,
     remedy: "Weir reads the group again.",
+  });
+}
+
+/** Others add rules to the nodes' groups too, and a write can leave minutes after its plan. */
+async function confirmRoom(id: string, rules: readonly Rule[], context: Context): Promise<void> {
+  const { limits, prefixLists, groups } = context.clusterInput();
+  if (CLUSTER_UID_TAG in (groups.get(id)?.tags ?? {})) return;
+  const limit = limits.rulesPerSecurityGroup;
+  const countAfter = (): number => {
+    const present = context.cache.groups.current().get(id)?.rules ?? [];
+    return countRules([...present, ...without(rules, present)], prefixLists);
+  };
+  const used = countAfter();
+  if (used > ceilingOf(limit) || !isNearlyReached({ used, limit })) return;
+  await context.refreshGroups();
+  if (countAfter() <= ceilingOf(limit)) return;
+  throw new AwsCallError({
+    code: "SecurityGroupChanged",
+    class: "conflict",
+    cause: `Someone added rules to security group ${id}, and took the room that Weir had counted on.`,
+    remedy: "Weir counts again.",
   });
 }
 

@@ -22,14 +22,14 @@ export interface WaitOptions {
 }
 
 /** A throttle holds a limit; then one probe goes, and once it passes the rate ramps up. */
-export type Phase = "open" | "held" | "probing" | "ramping";
+export type HoldPhase = "open" | "held" | "probing" | "ramping";
 
 /** `shape` is the one in force, which replies may have corrected. */
 export interface LimitStatus extends Pick<Limit, "key" | "account" | "name" | "scope" | "shape"> {
   /** Whole calls left. Undefined for an unmetered limit. */
   readonly available: number | undefined;
   readonly waiting: number;
-  readonly phase: Phase;
+  readonly phase: HoldPhase;
   /** Until the hold ends; 0 without one. */
   readonly heldForMs: number;
 }

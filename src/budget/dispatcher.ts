@@ -1,23 +1,23 @@
 import type { Clock } from "../runtime/clock.ts";
-import type { Queued } from "./fair-queue.ts";
+import type { QueuedCall } from "./fair-queue.ts";
 import type { Call, Limit } from "./limit.ts";
 import { type Availability, LimitQueue, reserveOf } from "./limit-queue.ts";
 import type { LimitTable } from "./limit-table.ts";
 
-export interface Waiter extends Queued {
+export interface WaitingCall extends QueuedCall {
   readonly deadlineMs: number;
   /** Every limit has room. It must take from them at once, leaving `headrooms[i]` of each. */
   admit(headrooms: readonly number[]): void;
   /** It has to wait for `limit`. */
   delay(limit: Limit): void;
-  /** `limit` has no room before the deadline. It should come back in `waitMs`, plus a part of `spreadMs`. */
+  /** `limit` has no room before the deadline. The caller should retry after `waitMs` plus a random part of `spreadMs`. */
   refuse(limit: Limit, waitMs: number, spreadMs: number): void;
 }
 
 /** One of a call's limits that is short of room or has a queue. */
 interface ContendedLimit extends Availability {
   readonly limit: Limit;
-  readonly queue: LimitQueue<Waiter>;
+  readonly queue: LimitQueue<WaitingCall>;
 }
 
 const FIRST_SWEEP_AT = 1000;
@@ -29,8 +29,8 @@ const FIRST_SWEEP_AT = 1000;
 export class Dispatcher {
   readonly #table: LimitTable;
   readonly #clock: Clock;
-  readonly #queues = new Map<string, LimitQueue<Waiter>>();
-  readonly #queuedAt = new Map<Waiter, ContendedLimit>();
+  readonly #queues = new Map<string, LimitQueue<WaitingCall>>();
+  readonly #queuedAt = new Map<WaitingCall, ContendedLimit>();
   #sweepAt = FIRST_SWEEP_AT;
 
   constructor(table: LimitTable, clock: Clock) {
@@ -52,24 +52,24 @@ export class Dispatcher {
   }
 
   /** Admits, queues or refuses it. */
-  submit(waiter: Waiter): void {
+  submit(waiter: WaitingCall): void {
     if (this.#queues.size >= this.#sweepAt) this.#dropIdleQueues();
     this.#route(waiter, this.#contendedLimits(waiter, undefined));
   }
 
-  withdraw(waiter: Waiter): void {
+  withdraw(waiter: WaitingCall): void {
     this.#queuedAt.get(waiter)?.queue.remove(waiter);
     this.#queuedAt.delete(waiter);
     this.#dropClaims(waiter);
   }
 
   /** Refuses it if it is still queued. */
-  expire(waiter: Waiter): void {
+  expire(waiter: WaitingCall): void {
     const queuedAt = this.#queuedAt.get(waiter);
     if (queuedAt) this.#refuse(waiter, longestBlocker(this.#contendedLimits(waiter, undefined)) ?? queuedAt);
   }
 
-  /** These limits may have room sooner than was thought. */
+  /** Checks these limits' queues now, since a reply or a refund may have made room. */
   wake(limits: readonly Limit[]): void {
     if (this.#queuedAt.size === 0) return;
     for (const { key } of limits) {
@@ -84,7 +84,7 @@ export class Dispatcher {
     );
   }
 
-  #drain(queue: LimitQueue<Waiter>): void {
+  #drain(queue: LimitQueue<WaitingCall>): void {
     for (let waiter = queue.calls.next(); waiter; waiter = queue.calls.next()) {
       const limit = this.#queuedAt.get(waiter)?.limit ?? queue.limit;
       const { waitMs } = queue.availability(waiter, limit, true);
@@ -103,19 +103,19 @@ export class Dispatcher {
     queue.stopTimer();
   }
 
-  #drainLater(queue: LimitQueue<Waiter>, waitMs: number): void {
+  #drainLater(queue: LimitQueue<WaitingCall>, waitMs: number): void {
     if (this.#table.isRecovering(queue.limit)) queue.markReserveSpent();
     queue.setTimer(waitMs, () => this.#drain(queue));
   }
 
-  #route(waiter: Waiter, contended: readonly ContendedLimit[]): void {
+  #route(waiter: WaitingCall, contended: readonly ContendedLimit[]): void {
     const blocker = longestBlocker(contended);
     if (!blocker) this.#admit(waiter, contended);
     else if (this.#clock.nowMs() + blocker.waitMs > waiter.deadlineMs) this.#refuse(waiter, blocker);
     else this.#queue(waiter, blocker);
   }
 
-  #admit(waiter: Waiter, contended: readonly ContendedLimit[]): void {
+  #admit(waiter: WaitingCall, contended: readonly ContendedLimit[]): void {
     for (const { queue, limit, borrows } of contended) {
       queue.dropClaim(waiter);
       if (borrows) queue.lend(waiter, limit);
@@ -125,7 +125,7 @@ export class Dispatcher {
     waiter.admit(waiter.call.limits.map(headroomAt));
   }
 
-  #queue(waiter: Waiter, blocker: ContendedLimit): void {
+  #queue(waiter: WaitingCall, blocker: ContendedLimit): void {
     const { queue } = blocker;
     queue.dropClaim(waiter);
     queue.calls.add(waiter);
@@ -134,17 +134,18 @@ export class Dispatcher {
     waiter.delay(blocker.limit);
   }
 
-  #refuse(waiter: Waiter, { queue, limit, waitMs }: ContendedLimit): void {
+  #refuse(waiter: WaitingCall, { queue, limit, waitMs }: ContendedLimit): void {
     this.withdraw(waiter);
     waiter.refuse(limit, waitMs, queue.spreadAfterRefusalMs(waitMs));
   }
 
   /** The availability of each of its limits that is contended. */
-  #contendedLimits(waiter: Waiter, turnAt: LimitQueue<Waiter> | undefined): ContendedLimit[] {
+  #contendedLimits(waiter: WaitingCall, turnAt: LimitQueue<WaitingCall> | undefined): ContendedLimit[] {
     const contended: ContendedLimit[] = [];
     for (const limit of waiter.call.limits) {
       if (!this.#queues.has(limit.key) && this.#table.waitMs(limit, this.#reserveAt(limit)) === 0) continue;
-      const queue = this.#queues.get(limit.key) ?? new LimitQueue<Waiter>(limit, this.#table, this.#clock);
+      const queue =
+        this.#queues.get(limit.key) ?? new LimitQueue<WaitingCall>(limit, this.#table, this.#clock);
       this.#queues.set(limit.key, queue);
       contended.push({ limit, queue, ...queue.availability(waiter, limit, queue === turnAt) });
     }
@@ -155,7 +156,7 @@ export class Dispatcher {
     return reserveOf(this.#table.shapeOf(limit));
   }
 
-  #dropClaims(waiter: Waiter): void {
+  #dropClaims(waiter: WaitingCall): void {
     for (const { key } of waiter.call.limits) this.#queues.get(key)?.dropClaim(waiter);
   }
 

@@ -2,25 +2,25 @@ import { type Cancel, SECOND_MS } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { onAbort } from "./abort-watch.ts";
 import type { Budget, BudgetSnapshot, Grant, LimitStatus, Refusal, WaitOptions } from "./budget.ts";
-import { Dispatcher, type Waiter } from "./dispatcher.ts";
+import { Dispatcher, type WaitingCall } from "./dispatcher.ts";
 import { phaseOf } from "./hold.ts";
 import type { Call, Feedback, Limit } from "./limit.ts";
 import { FIRST_PROBE_TIMEOUT_MS } from "./limit-state.ts";
 import type { LimitTable } from "./limit-table.ts";
 import { type BudgetMetrics, budgetMetrics } from "./metrics.ts";
-import type { Reservation, Store, WaitBounds } from "./store.ts";
+import type { LimitStore, Reservation, WaitBounds } from "./store.ts";
 import { ThrottleScope } from "./throttle-scope.ts";
 
 /** The budget over either store: it follows each call from its request to its reply. */
 export class FairBudget implements Budget {
-  readonly #store: Store;
+  readonly #store: LimitStore;
   readonly #runtime: Runtime;
   readonly #dispatcher: Dispatcher;
   readonly #metrics: BudgetMetrics;
   readonly #throttleScope = new ThrottleScope();
   #arrivals = 0;
 
-  constructor(store: Store, runtime: Runtime) {
+  constructor(store: LimitStore, runtime: Runtime) {
     this.#store = store;
     this.#runtime = runtime;
     this.#dispatcher = new Dispatcher(store.table, runtime.clock);
@@ -75,7 +75,7 @@ export class FairBudget implements Budget {
     return new Promise((resolve, reject) => {
       let waitedFor: string | undefined;
       let stopWatching: Cancel | undefined;
-      const waiter: Waiter = {
+      const waiter: WaitingCall = {
         call,
         weight,
         deadlineMs,
@@ -101,7 +101,7 @@ export class FairBudget implements Budget {
   }
 
   /** Ends the wait at its deadline, or when its caller gives up. */
-  #watch(waiter: Waiter, signal: AbortSignal | undefined, reject: (reason: unknown) => void): Cancel {
+  #watch(waiter: WaitingCall, signal: AbortSignal | undefined, reject: (reason: unknown) => void): Cancel {
     const { clock } = this.#runtime;
     const leftMs = waiter.deadlineMs - clock.nowMs();
     const cancelDeadline =

@@ -1,7 +1,7 @@
 import type { Call, Priority } from "./limit.ts";
 import { type Flow, WeightedQueue } from "./weighted-queue.ts";
 
-export interface Queued {
+export interface QueuedCall {
   readonly call: Call;
   readonly weight: number;
   /** Lower for an older call. */
@@ -20,7 +20,7 @@ type Flows<T> = readonly [principal: Flow<WeightedQueue<GroupCalls<T>>>, group: 
 const MAX_OVERTAKES = 9;
 
 /** Turns go round the principals by weight, within one round its groups, and within a group by priority. */
-export class FairQueue<T extends Queued> {
+export class FairQueue<T extends QueuedCall> {
   readonly #principals = new WeightedQueue(() => new WeightedQueue<GroupCalls<T>>(newGroupCalls));
   readonly #flowsOf = new Map<T, Flows<T>>();
 
@@ -92,6 +92,6 @@ function headsOf<T>({ finish, write, list }: GroupCalls<T>): T[] {
   return [finish, write, list].flatMap((calls) => calls.values().next().value ?? []);
 }
 
-function oldestOf<T extends Queued>(calls: GroupCalls<T>): T | undefined {
+function oldestOf<T extends QueuedCall>(calls: GroupCalls<T>): T | undefined {
   return headsOf(calls).sort((a, b) => a.arrival - b.arrival)[0];
 }

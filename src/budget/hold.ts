@@ -1,10 +1,10 @@
 // What follows a throttle: a hold, one probe, then a ramp. valkey/lua-limit-state.ts does the same in Lua.
 
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../runtime/clock.ts";
-import type { Phase } from "./budget.ts";
+import type { HoldPhase } from "./budget.ts";
 
 export interface Hold {
-  /** Holds since a call last passed. Above 0, the next call is a probe. */
+  /** The number of holds since a call last passed. If it is above 0, the next call is a probe. */
   strikes: number;
   holdUntilMs: number;
   /** A probe is in flight, and counts as lost at this time. */
@@ -33,14 +33,14 @@ export const LONGEST_RAMP_MS = MINUTE_MS;
 /** A ramp grows from the limit's steady rate divided by this, to that rate times this. */
 export const RAMP_FACTOR = 4;
 export const SLOWEST_RAMP_PER_MS = 1 / SECOND_MS;
-/** With fewer, a short ramp on a slow limit would be one pause and then a rush. */
+/** With fewer calls in it, a short ramp on a slow limit would be one pause followed by a burst. */
 export const LEAST_RAMP_CALLS = 12;
 
 /** No limit of either cloud spans more. */
 const LONGEST_PLAUSIBLE_MS = HOUR_MS;
 const FALLBACK_HOLD_MS = 5 * MINUTE_MS;
 
-/** The wait to keep for the one that a reply asked for. Undefined if it gave none of any use. */
+/** A reply's Retry-After, with an implausibly long one replaced. Undefined if it is missing or not positive. */
 export function plausibleWaitMs(askedMs: number | undefined): number | undefined {
   if (askedMs === undefined || !(askedMs > 0)) return undefined;
   return askedMs > LONGEST_PLAUSIBLE_MS ? FALLBACK_HOLD_MS : askedMs;
@@ -64,7 +64,7 @@ export function holdWaitMs(hold: Hold, probeFirst: boolean, nowMs: number): numb
   return Math.max(probeWaitMs, hold.holdUntilMs - nowMs, hold.rampNextMs - nowMs);
 }
 
-export function noteDeparture(hold: Hold, ratePerMs: number, nowMs: number): void {
+export function recordSend(hold: Hold, ratePerMs: number, nowMs: number): void {
   if (hold.strikes > 0) {
     if (nowMs >= hold.holdUntilMs) hold.probeUntilMs = nowMs + PROBE_TIMEOUT_MS;
   } else if (nowMs < hold.rampUntilMs) {
@@ -81,10 +81,10 @@ export function endProbe(hold: Hold, passed: boolean, ratePerMs: number, nowMs: 
   if (hold.strikes === 0 || !passed) return;
   hold.strikes = 0;
   hold.rampUntilMs = nowMs + hold.rampMs;
-  noteDeparture(hold, ratePerMs, nowMs);
+  recordSend(hold, ratePerMs, nowMs);
 }
 
-export function phaseOf(hold: Hold, nowMs: number): Phase {
+export function phaseOf(hold: Hold, nowMs: number): HoldPhase {
   if (nowMs < hold.holdUntilMs) return "held";
   if (hold.strikes > 0) return "probing";
   return nowMs < hold.rampUntilMs ? "ramping" : "open";

@@ -1,5 +1,5 @@
 import { type Cancel, type Clock, MINUTE_MS, SECOND_MS } from "../runtime/clock.ts";
-import { FairQueue, type Queued } from "./fair-queue.ts";
+import { FairQueue, type QueuedCall } from "./fair-queue.ts";
 import type { Limit, LimitShape } from "./limit.ts";
 import type { LimitTable } from "./limit-table.ts";
 import { capacityOf, ratePerMs } from "./quota-level.ts";
@@ -22,13 +22,13 @@ const REPAID_PER_TURN = 0.25;
 const LEAST_SPREAD_MS = 2 * SECOND_MS;
 const MOST_SPREAD_MS = MINUTE_MS;
 
-/** What busy callers leave of a limit, so that one who has been idle need not wait. */
+/** The part of a limit that busy callers may not use, so that a caller that has been idle need not wait. */
 export function reserveOf(shape: LimitShape): number {
   return Math.floor(capacityOf(shape) * RESERVE[shape.kind]);
 }
 
 /** The calls that wait for one limit. It exists only while the limit is contended. */
-export class LimitQueue<T extends Queued> {
+export class LimitQueue<T extends QueuedCall> {
   readonly limit: Limit;
   readonly calls = new FairQueue<T>();
   readonly #table: LimitTable;
@@ -74,7 +74,7 @@ export class LimitQueue<T extends Queued> {
     this.calls.borrow(item, cost);
   }
 
-  /** A throttle has emptied the reserve. Turns put it back, so that calls need not wait until it is whole. */
+  /** After a throttle, counts the reserve as lent out, so that calls need not wait for it to refill first. */
   markReserveSpent(): void {
     this.#lent = this.#reserve();
   }
@@ -126,7 +126,7 @@ export class LimitQueue<T extends Queued> {
     this.#timer = undefined;
   }
 
-  /** Counts a refusal, and says over how long the refused should spread their return. */
+  /** Counts a refusal, and returns the period over which refused callers should spread their retries. */
   spreadAfterRefusalMs(waitMs: number): number {
     const rate = ratePerMs(this.#table.shapeOf(this.limit));
     const oneCallMs = rate > 0 ? 1 / rate : SECOND_MS;

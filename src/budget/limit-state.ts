@@ -2,7 +2,7 @@
 // LimitState is stored in Valkey as JSON, so its field names are a stored format.
 
 import { MINUTE_MS, SECOND_MS } from "../runtime/clock.ts";
-import { endProbe, type Hold, holdWaitMs, NO_HOLD, noteDeparture, startHold } from "./hold.ts";
+import { endProbe, type Hold, holdWaitMs, NO_HOLD, recordSend, startHold } from "./hold.ts";
 import type { LimitShape } from "./limit.ts";
 import {
   capacityOf,
@@ -22,17 +22,17 @@ import {
 export interface LimitState {
   level: QuotaLevel;
   readonly hold: Hold;
-  /** All that was taken and not refunded. Its value just after a call is that call's mark. */
+  /** The total cost taken and not refunded. A call's "mark" is this total just after it, so marks order the calls. */
   taken: number;
   takenAtMs: number;
-  /** `taken`, fading over RECENT_MS: what may not have reached the cloud yet. */
+  /** The cost of calls that may not have reached the cloud yet. It decays over RECENT_MS. */
   recent: number;
   /** The mark of the latest call whose reply gave a count. */
   countedMark: number;
 }
 
 /** What one call asks of one limit. */
-export interface Demand {
+export interface LimitDemand {
   readonly cost: number;
   /** How much it must leave for others. */
   readonly headroom: number;
@@ -63,17 +63,17 @@ export function newLimitState(shape: LimitShape, nowMs: number): LimitState {
   return { level, hold: { ...NO_HOLD }, taken: 0, takenAtMs: 0, recent: 0, countedMark: NEVER_COUNTED };
 }
 
-export function waitMs({ level, hold }: LimitState, demand: Demand, nowMs: number): number {
+export function waitMs({ level, hold }: LimitState, demand: LimitDemand, nowMs: number): number {
   const heldMs = holdWaitMs(hold, demand.probeFirst, nowMs);
   // A probe goes when the cloud said to come back, whatever the count.
   return hold.strikes > 0 ? heldMs : Math.max(heldMs, levelWaitMs(level, demand.cost + demand.headroom));
 }
 
 /** Returns the call's mark. */
-export function take(state: LimitState, { cost, probeFirst }: Demand, nowMs: number): number {
+export function take(state: LimitState, { cost, probeFirst }: LimitDemand, nowMs: number): number {
   const { level, hold } = state;
   if (probeFirst && nowMs - state.takenAtMs > QUIET_MS) hold.probeUntilMs = nowMs + FIRST_PROBE_TIMEOUT_MS;
-  noteDeparture(hold, ratePerMs(level.shape), nowMs);
+  recordSend(hold, ratePerMs(level.shape), nowMs);
   // Neither a probe nor a call that was only observed may push the level below zero without bound.
   const floor = hold.strikes > 0 ? 0 : -capacityOf(level.shape);
   spend(level, Math.max(0, Math.min(cost, level.left - floor)));
@@ -111,7 +111,7 @@ export function reshape(state: LimitState, shape: LimitShape, nowMs: number): vo
   refill(state.level, nowMs);
 }
 
-/** Until forgetting the state loses nothing. */
+/** How long the state must be kept. After that it is the same as a new one. */
 export function lifetimeMs({ level, hold, takenAtMs }: LimitState, nowMs: number): number {
   const busyUntilMs = Math.max(takenAtMs, hold.holdUntilMs, hold.rampUntilMs);
   return Math.max(untilFullMs(level), busyUntilMs + QUIET_MS - nowMs);

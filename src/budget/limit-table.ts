@@ -2,8 +2,8 @@ import type { Clock } from "../runtime/clock.ts";
 import { phaseOf, plausibleWaitMs } from "./hold.ts";
 import type { Feedback, Limit, LimitShape } from "./limit.ts";
 import {
-  type Demand,
   hasKindOf,
+  type LimitDemand,
   type LimitOutcome,
   type LimitState,
   lifetimeMs,
@@ -15,13 +15,13 @@ import {
 } from "./limit-state.ts";
 import { refill } from "./quota-level.ts";
 
-export interface LimitEntry {
+export interface TrackedLimit {
   readonly limit: Limit;
   readonly state: LimitState;
 }
 
-/** What settling a call needs to know of its departure. */
-export interface Departure {
+/** When a call was taken and at what share, which is needed to settle it. */
+export interface TakeReceipt {
   readonly atMs: number;
   readonly share: number;
   /** One for each limit, where it is known. */
@@ -36,7 +36,7 @@ export class LimitTable {
   /** How much of each limit is this process's to spend. */
   share = 1;
   readonly #clock: Clock;
-  readonly #entries = new Map<string, LimitEntry>();
+  readonly #entries = new Map<string, TrackedLimit>();
   #sweepAt = FIRST_SWEEP_AT;
 
   constructor(clock: Clock) {
@@ -70,7 +70,7 @@ export class LimitTable {
     return hold !== undefined && phaseOf(hold, this.#clock.nowMs()) !== "open";
   }
 
-  take(limits: readonly Limit[]): Departure {
+  take(limits: readonly Limit[]): TakeReceipt {
     const { share } = this;
     const atMs = this.#clock.nowMs();
     const marks = limits.map((limit) => {
@@ -80,7 +80,7 @@ export class LimitTable {
     return { atMs, share, marks };
   }
 
-  /** Returns the limits that were not known to have the shape given. */
+  /** Records the shapes that a reply showed, and returns the limits whose shape changed. */
   reveal(limits: readonly Limit[]): Limit[] {
     const changed = limits.filter((limit) => {
       const state = this.#entries.get(limit.key)?.state;
@@ -91,14 +91,14 @@ export class LimitTable {
   }
 
   /** Returns the outcome of the call for each limit. */
-  settle(limits: readonly Limit[], departure: Departure, feedback: Feedback): LimitOutcome[] {
+  settle(limits: readonly Limit[], receipt: TakeReceipt, feedback: Feedback): LimitOutcome[] {
     const nowMs = this.#clock.nowMs();
     return limits.map((limit, index) => {
       const outcome: LimitOutcome = {
         kind: kindOfOutcome(limit, feedback),
-        cost: (limit.cost ?? 1) / departure.share,
-        mark: departure.marks[index],
-        ageMs: nowMs - departure.atMs,
+        cost: (limit.cost ?? 1) / receipt.share,
+        mark: receipt.marks[index],
+        ageMs: nowMs - receipt.atMs,
         remaining: feedback.remaining?.[limit.key],
         retryAfterMs: plausibleWaitMs(feedback.throttle?.retryAfterMs),
       };
@@ -118,7 +118,7 @@ export class LimitTable {
   }
 
   /** Drops the limits that are full and idle, and returns the others. */
-  inUse(): LimitEntry[] {
+  inUse(): TrackedLimit[] {
     const nowMs = this.#clock.nowMs();
     for (const [key, { state }] of this.#entries) {
       refill(state.level, nowMs);
@@ -135,7 +135,7 @@ export class LimitTable {
     return state;
   }
 
-  /** Past the bound, those that would expire soonest go first, so holds and drained limits are the last to be lost. */
+  /** When the table is too large, drops the limits that would expire soonest, so that holds and drained limits stay. */
   #sweep(): void {
     const nowMs = this.#clock.nowMs();
     const surplus = this.inUse()
@@ -146,8 +146,8 @@ export class LimitTable {
   }
 }
 
-/** To keep to a share of a limit is to pay that much more for each call. */
-export function demandOn(limit: Limit, headroom: number, share: number): Demand {
+/** A process with a quarter of a limit pays four times the cost for each call. */
+export function demandOn(limit: Limit, headroom: number, share: number): LimitDemand {
   return { cost: (limit.cost ?? 1) / share, headroom, probeFirst: limit.probeFirst === true };
 }
 

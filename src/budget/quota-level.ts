@@ -17,7 +17,7 @@ export interface QuotaLevel {
   slots: [dueMs: number, count: number][];
 }
 
-/** Calls do not reach the cloud as evenly as they leave. This much time's refill is never spent. */
+/** Calls do not reach the cloud as evenly as they leave, so the refill of this period is kept as a margin. */
 export const JITTER_MS = 500;
 export const WINDOW_SLOTS = 100;
 /** The share of a window that may go at once. The rest is paced, so that it never runs dry. */
@@ -25,7 +25,7 @@ export const WINDOW_UNPACED = 0.5;
 export const WINDOW_MARGIN = 0.01;
 /** The largest share of a paced window that can be saved up for a burst. */
 export const WINDOW_BURST = 0.1;
-/** Only a reply can tell that others' calls have aged out, so this many go in a window that they emptied. */
+/** Calls per window that are still sent when other callers have emptied it: only a reply shows that it has room again. */
 export const WINDOW_PROBES = 20;
 export const EPSILON = 1e-6;
 
@@ -57,7 +57,7 @@ export function refill(level: QuotaLevel, nowMs: number): void {
   level.atMs += elapsedMs;
 }
 
-/** Until `amount` can be spent. More than the limit can ever offer is given as soon as it is full. */
+/** How long until `amount` can be spent. An amount above the limit's capacity waits only until the limit is full. */
 export function levelWaitMs(level: QuotaLevel, amount: number): number {
   const { shape } = level;
   if (shape.kind === "unmetered") return 0;

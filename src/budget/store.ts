@@ -17,7 +17,7 @@ export interface WaitBounds {
 export type TakeResult = Reservation | Promise<Reservation | undefined>;
 
 /** Holds the state of each limit. The dispatcher picks the next call from `table`, and the store confirms it. */
-export interface Store {
+export interface LimitStore {
   /** The states, or this process's latest copy of them. */
   readonly table: LimitTable;
   state(): StoreState;
@@ -28,7 +28,7 @@ export interface Store {
   take(limits: readonly Limit[], headrooms: readonly number[], bounds: WaitBounds): TakeResult;
   /** Takes a call whether or not there is room. */
   charge(limits: readonly Limit[]): Reservation;
-  /** `listener` hears of changes to `table` that no call of this process accounts for. */
+  /** Calls `listener` when `table` changes for a reason other than this process's own calls. */
   onChange(listener: (limits: readonly Limit[]) => void): void;
   close(): Promise<void>;
 }

@@ -3,9 +3,9 @@ import TinyQueue from "tinyqueue";
 /** The calls of one principal or group, as in Kubernetes' API Priority and Fairness. */
 export interface Flow<T> {
   readonly value: T;
-  /** How far a turn moves it: one over its weight. */
+  /** The virtual time that one turn costs: 1 / weight. */
   stride: number;
-  /** Where its last turn left it. The flow whose next turn would end first goes next. */
+  /** The virtual time at which its last turn ended. The flow whose next turn would end first goes next. */
   position: number;
   waiting: number;
   /** It has had to queue since it last missed a turn. */

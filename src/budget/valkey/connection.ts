@@ -5,7 +5,7 @@ import { InputError, messageOf } from "../../runtime/input-error.ts";
 import { inOneSlot, SCRIPT, storeKeys } from "./script.ts";
 
 /** A connection that reconnects by itself. Replies arrive in the order of their requests. */
-export interface Connection {
+export interface StoreConnection {
   /** `host:port`, fit for a log. */
   readonly address: string;
   /** Starts connecting. `onUp` is called each time the server is ready, `onDown` each time it is not. */
@@ -30,19 +30,19 @@ const NEEDS_NO_PASSWORD = /no password is set|without any password configured/;
 
 type ScriptedValkey = Valkey & { budget(keyCount: number, ...keysAndArgs: string[]): Promise<string> };
 
-interface Endpoint {
+interface ServerAddress {
   readonly host: string;
   readonly port: number;
 }
 
-interface StoreUrl extends Endpoint {
+interface StoreUrl extends ServerAddress {
   readonly database: number;
   readonly username: string;
   readonly password: string;
   readonly usesTls: boolean;
 }
 
-export function valkeyConnection(url: string, answerTimeoutMs: number = ANSWER_TIMEOUT_MS): Connection {
+export function valkeyConnection(url: string, answerTimeoutMs: number = ANSWER_TIMEOUT_MS): StoreConnection {
   return new ValkeyConnection(parseStoreUrl(url), answerTimeoutMs);
 }
 
@@ -50,7 +50,7 @@ export function valkeyConnection(url: string, answerTimeoutMs: number = ANSWER_T
  * One script takes from all of a call's limits at once, so in a cluster every key must be in one slot. That
  * needs only a connection to the slot's node, and works too behind a proxy that hides the nodes.
  */
-class ValkeyConnection implements Connection {
+class ValkeyConnection implements StoreConnection {
   readonly address: string;
   readonly #url: StoreUrl;
   readonly #answerTimeoutMs: number;
@@ -93,7 +93,7 @@ class ValkeyConnection implements Connection {
     this.#server = "unknown";
   }
 
-  async #connect(endpoint: Endpoint): Promise<void> {
+  async #connect(endpoint: ServerAddress): Promise<void> {
     this.close();
     const client = this.#newClient(endpoint);
     this.#client = client;
@@ -125,7 +125,7 @@ class ValkeyConnection implements Connection {
     this.#cancelRetry = systemClock.after(RECONNECT_MS, () => void this.#connect(this.#url));
   }
 
-  #newClient({ host, port }: Endpoint): ScriptedValkey {
+  #newClient({ host, port }: ServerAddress): ScriptedValkey {
     // A cluster names its nodes by address, while their certificates carry the name in the URL.
     const servername = isIP(this.#url.host) ? undefined : this.#url.host;
     return new Valkey({
@@ -140,14 +140,14 @@ class ValkeyConnection implements Connection {
       // A call that cannot be asked about now falls back on the local share; it must not be taken again later.
       retryStrategy: () => null,
       enableOfflineQueue: false,
-      // That check needs the right to run INFO, and the probe shows as much.
+      // The ready check needs permission to run INFO, and `probe` already shows that the server is ready.
       enableReadyCheck: false,
       scripts: { budget: { lua: SCRIPT } },
     }) as ScriptedValkey;
   }
 }
 
-/** Not left to the client, which prints a line that is not JSON when the server needs no password. */
+/** The library's own sign-in would print a line that is not JSON when the server needs no password. */
 async function signIn(client: Valkey, { username, password, database }: StoreUrl): Promise<void> {
   try {
     if (username) await client.auth(username, password);

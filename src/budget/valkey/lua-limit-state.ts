@@ -34,7 +34,7 @@ local function holdWaitMs(hold, probeFirst)
   return max(probeWaitMs, hold.holdUntilMs - now, hold.rampNextMs - now)
 end
 
-local function noteDeparture(hold, rate)
+local function recordSend(hold, rate)
   if hold.strikes > 0 then
     if now >= hold.holdUntilMs then hold.probeUntilMs = now + ${PROBE_TIMEOUT_MS} end
   elseif now < hold.rampUntilMs then
@@ -50,7 +50,7 @@ local function endProbe(hold, passed, rate)
   if hold.strikes == 0 or not passed then return end
   hold.strikes = 0
   hold.rampUntilMs = now + hold.rampMs
-  noteDeparture(hold, rate)
+  recordSend(hold, rate)
 end
 `;
 
@@ -68,7 +68,7 @@ end
 local function take(state, demand)
   local level, hold = state.level, state.hold
   if demand.probeFirst and now - state.takenAtMs > ${QUIET_MS} then hold.probeUntilMs = now + ${FIRST_PROBE_TIMEOUT_MS} end
-  noteDeparture(hold, ratePerMs(level.shape))
+  recordSend(hold, ratePerMs(level.shape))
   local floor = hold.strikes > 0 and 0 or -capacityOf(level.shape)
   spend(level, max(0, min(demand.cost, level.left - floor)))
   state.recent = recentOf(state) + demand.cost

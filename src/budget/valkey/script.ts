@@ -2,7 +2,7 @@
 
 import { MINUTE_MS, SECOND_MS } from "../../runtime/clock.ts";
 import type { LimitShape } from "../limit.ts";
-import type { Demand, LimitOutcome, LimitState } from "../limit-state.ts";
+import type { LimitDemand, LimitOutcome, LimitState } from "../limit-state.ts";
 import { LUA_HOLD, LUA_LIMIT_STATE } from "./lua-limit-state.ts";
 import { LUA_LEVEL } from "./lua-quota-level.ts";
 
@@ -19,7 +19,7 @@ export function inOneSlot(storeKey: string): string {
   return `${PREFIX}:{budget}${storeKey.slice(PREFIX.length)}`;
 }
 
-interface TakeItem extends Demand {
+interface TakeItem extends LimitDemand {
   readonly shape: LimitShape;
 }
 
@@ -31,14 +31,14 @@ interface SettleItem {
 }
 
 /** `items` has one for each limit. */
-type Operation =
+type ScriptOperation =
   | { readonly op: "take"; readonly items: readonly TakeItem[]; readonly maxDelayMs: number }
   | { readonly op: "charge"; readonly items: readonly TakeItem[] }
   | { readonly op: "settle"; readonly items: readonly SettleItem[] }
   | { readonly op: "read" }
   | { readonly op: "restore"; readonly items: readonly LimitState[] };
 
-export type ScriptRequest = Operation & {
+export type ScriptRequest = ScriptOperation & {
   /** For each limit: the caller has seen its state in the store, and it cannot have expired yet. */
   readonly expected?: readonly boolean[];
 };

@@ -3,7 +3,7 @@ import { messageOf } from "../../runtime/input-error.ts";
 import { randomUuid } from "../../runtime/random.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Limit } from "../limit.ts";
-import { type Connection, RECONNECT_MS, rejectionOf } from "./connection.ts";
+import { RECONNECT_MS, rejectionOf, type StoreConnection } from "./connection.ts";
 import { type ScriptReply, type ScriptRequest, storeKeys } from "./script.ts";
 import type { StoreCache } from "./store-cache.ts";
 
@@ -15,10 +15,10 @@ const RESTORE_BATCH = 200;
 
 /** Keeps the cache in step with the store, and to a share of each limit while the store is away. */
 export class StoreSync {
-  /** Counts the times that the store went away. Marks from before one mean nothing after it. */
+  /** How often the store has become unreachable. A call's marks are invalid if this has changed since it was taken. */
   outages = 0;
   onChange: (limits: readonly Limit[]) => void = () => {};
-  readonly #connection: Connection;
+  readonly #connection: StoreConnection;
   readonly #cache: StoreCache;
   readonly #runtime: Runtime;
   readonly #id: string;
@@ -28,7 +28,7 @@ export class StoreSync {
   #restoring: Promise<void> | undefined;
   #lastReply: Promise<unknown> = Promise.resolve();
 
-  constructor(connection: Connection, cache: StoreCache, runtime: Runtime) {
+  constructor(connection: StoreConnection, cache: StoreCache, runtime: Runtime) {
     this.#connection = connection;
     this.#cache = cache;
     this.#runtime = runtime;
@@ -112,7 +112,7 @@ export class StoreSync {
     if (!this.#restoring) {
       this.#runtime.log.warn(
         { store: this.#connection.address },
-        "The store has lost its data; putting back what this process remembers",
+        "The store has lost its data; restoring it from this process's copy",
       );
       this.#restoring = this.#restore().finally(() => {
         this.#restoring = undefined;

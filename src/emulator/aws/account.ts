@@ -14,6 +14,7 @@ import type {
   Subnet,
   Tags,
   TargetGroup,
+  Vpc,
 } from "./resources.ts";
 import { AwsError, invalid, type Params, type XmlObject } from "./wire.ts";
 
@@ -55,11 +56,22 @@ interface Delays {
   readonly provisionMs: number;
 }
 
+/** What AWS is not known to do. Each is off by default. */
+export interface Switches {
+  /** Creating a Classic Load Balancer again with the same settings is refused. */
+  readonly classicCreateRefusesRepeat?: boolean;
+  /** A deregistered target is gone at once, and never listed as draining. */
+  readonly skipsDraining?: boolean;
+  /** A draining IP target counts against its load balancer's quotas. */
+  readonly drainingUsesQuota?: boolean;
+}
+
 export type Action = (account: Account, params: Params) => XmlObject;
 export type Actions = Readonly<Record<string, Action>>;
 
-/** One account in one region, with one VPC. */
+/** One account in one region. */
 export class Account {
+  readonly vpcs = new Map<string, Vpc>();
   readonly subnets = new Map<string, Subnet>();
   readonly instances = new Map<string, Instance>();
   readonly interfaces = new Map<string, NetworkInterface>();
@@ -77,6 +89,7 @@ export class Account {
   /** The highest count that each quota has been checked against. */
   readonly quotaPeaks: Partial<Quotas> = {};
   readonly delays: Delays;
+  readonly switches: Switches;
   /** Until the emulator is told what runs in the cluster, nodes answer every health check and serve every packet. */
   kubeProxy: KubeProxy | undefined;
   /** How old a resource must be for the current call to see it. */
@@ -84,10 +97,11 @@ export class Account {
   readonly #clock: Clock;
   readonly #random: Random;
 
-  constructor(clock: Clock, random: Random, delays: Delays) {
+  constructor(clock: Clock, random: Random, delays: Delays, switches: Switches) {
     this.#clock = clock;
     this.#random = random;
     this.delays = delays;
+    this.switches = switches;
   }
 
   nowMs(): number {
@@ -143,6 +157,10 @@ export class Account {
   #shows({ createdAtMs }: Resource): boolean {
     return this.nowMs() >= createdAtMs + this.lagMs;
   }
+}
+
+export function vpcOf(resource: Resource | Balancer): string {
+  return ("attachments" in resource ? resource.attachments[0]?.subnet : resource)?.vpcId ?? VPC_ID;
 }
 
 const MAX_TAGS = 50;

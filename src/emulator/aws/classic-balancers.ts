@@ -1,4 +1,4 @@
-import { type Account, type Actions, addTags, page, REGION, VPC_ID } from "./account.ts";
+import { type Account, type Actions, addTags, page, REGION, vpcOf } from "./account.ts";
 import {
   checkedGroups,
   checkedName,
@@ -38,7 +38,8 @@ export const CLASSIC_BALANCER_ACTIONS: Actions = {
     };
     const listeners = listenersIn(params);
     const twin = account.classicBalancers.get(name);
-    if (twin && sameSettings(twin, settings)) return { DNSName: twin.dnsName };
+    if (twin && sameSettings(twin, settings) && !account.switches.classicCreateRefusesRepeat)
+      return { DNSName: twin.dnsName };
     if (twin) throw new AwsError("DuplicateLoadBalancerName", `A load balancer named '${name}' exists`);
     if (account.exceeds("classicBalancers", account.classicBalancers.size + 1)) {
       throw new AwsError("TooManyLoadBalancers", "Exceeded quota of account");
@@ -198,7 +199,7 @@ export function classicView(balancer: ClassicBalancer): XmlObject {
     LoadBalancerName: balancer.name,
     DNSName: balancer.dnsName,
     Scheme: balancer.scheme,
-    VPCId: VPC_ID,
+    VPCId: vpcOf(balancer),
     Subnets: subnetIds(balancer),
     AvailabilityZones: balancer.attachments.map(({ subnet }) => subnet.zone),
     SecurityGroups: balancer.groupIds,

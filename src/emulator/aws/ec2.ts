@@ -1,5 +1,5 @@
 // EC2's reads, and its tags.
-import { ACCOUNT_ID, type Account, type Actions, addTags, page, REGION, VPC_ID } from "./account.ts";
+import { ACCOUNT_ID, type Account, type Actions, addTags, page, REGION, VPC_ID, vpcOf } from "./account.ts";
 import { interfaceView } from "./network-interfaces.ts";
 import type {
   IngressRule,
@@ -9,6 +9,7 @@ import type {
   SecurityGroup,
   Subnet,
   Tags,
+  Vpc,
 } from "./resources.ts";
 import { VPC_CIDR, VPC_IPV6_CIDR } from "./vpc.ts";
 import { AwsError, type Params, type XmlObject } from "./wire.ts";
@@ -82,9 +83,25 @@ export const EC2_ACTIONS: Actions = {
       view: interfaceView,
     }),
 
-  DescribeVpcs: () => ({ vpcSet: [{ vpcId: VPC_ID, state: "available", cidrBlock: VPC_CIDR }] }),
+  DescribeVpcs: (account, params) =>
+    describe(account, account.vpcs, params, {
+      set: "vpcSet",
+      idParam: "VpcId",
+      notFound: "InvalidVpcID.NotFound",
+      fields: {},
+      view: vpcView,
+    }),
 
-  DescribeRouteTables(account) {
+  DescribeRouteTables(account, params) {
+    const [vpcId = VPC_ID] = params
+      .list("Filter")
+      .flatMap((filter) => (filter.text("Name") === "vpc-id" ? filter.texts("Value") : []));
+    const other = vpcId === VPC_ID ? undefined : account.vpcs.get(vpcId);
+    if (other) {
+      const routeSet = [{ destinationCidrBlock: other.cidr, gatewayId: "local" }];
+      const routeTableId = vpcId.replace("vpc", "rtb");
+      return { routeTableSet: [{ routeTableId, vpcId, routeSet, associationSet: [{ main: true }] }] };
+    }
     const routes = (gatewayId: string, ipv4: string, ipv6: string): XmlObject[] => [
       { destinationCidrBlock: ipv4, gatewayId },
       { destinationIpv6CidrBlock: ipv6, gatewayId },
@@ -161,7 +178,7 @@ function filterTest<T extends Resource>(filter: Params, fields: Fields<T>): (res
   if (values.size > MAX_FILTER_VALUES) {
     throw new AwsError("FilterLimitExceeded", `A filter takes at most ${MAX_FILTER_VALUES} values`);
   }
-  if (name === "vpc-id") return () => values.has(VPC_ID);
+  if (name === "vpc-id") return (resource) => values.has(vpcOf(resource));
   if (name === "tag-key") return ({ tags }) => [...tags.keys()].some((key) => values.has(key));
   if (name.startsWith("tag:")) return ({ tags }) => values.has(tags.get(name.slice("tag:".length)));
   const field = Object.hasOwn(fields, name) ? fields[name] : undefined;
@@ -183,11 +200,23 @@ export function instanceView({ id, state, subnet, ip, nodeName, groupIds, tags }
   };
 }
 
-export function subnetView({ id, zone, cidr, ipv6Cidr, freeAddresses, tags }: Subnet): XmlObject {
+export function vpcView({ id, cidr, tags }: Vpc): XmlObject {
+  return { vpcId: id, state: "available", cidrBlock: cidr, ownerId: ACCOUNT_ID, tagSet: tagSet(tags) };
+}
+
+export function subnetView({
+  id,
+  vpcId = VPC_ID,
+  zone,
+  cidr,
+  ipv6Cidr,
+  freeAddresses,
+  tags,
+}: Subnet): XmlObject {
   const association = { ipv6CidrBlock: ipv6Cidr, ipv6CidrBlockState: { state: "associated" } };
   return {
     subnetId: id,
-    vpcId: VPC_ID,
+    vpcId,
     availabilityZone: zone,
     cidrBlock: cidr,
     ipv6CidrBlockAssociationSet: ipv6Cidr ? [association] : [],
@@ -207,13 +236,13 @@ export function prefixListView({ id, name, isIpv6, weight, isManagedByAws }: Pre
   };
 }
 
-export function groupView({ id, name, description, rules, tags }: SecurityGroup): XmlObject {
+export function groupView({ id, vpcId = VPC_ID, name, description, rules, tags }: SecurityGroup): XmlObject {
   return {
     ownerId: ACCOUNT_ID,
     groupId: id,
     groupName: name,
     groupDescription: description,
-    vpcId: VPC_ID,
+    vpcId,
     ipPermissions: permissions(rules),
     // The rules that every new group has in a VPC with IPv6. The emulator has no call that changes them.
     ipPermissionsEgress: permissions(["0.0.0.0/0", "::/0"].map((source) => ({ protocol: "-1", source }))),

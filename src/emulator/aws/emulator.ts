@@ -4,7 +4,15 @@ import type { Transport } from "../../runtime/http.ts";
 import type { Random } from "../../runtime/random.ts";
 import { KubeProxy, type Workloads } from "../kube-proxy.ts";
 import type { CallCounts, ReachQuery } from "../observation.ts";
-import { Account, CLUSTER_ID, DEFAULT_QUOTAS, type Quotas, REGION, VPC_ID } from "./account.ts";
+import {
+  Account,
+  CLUSTER_ID,
+  DEFAULT_QUOTAS,
+  type Quotas,
+  REGION,
+  type Switches,
+  VPC_ID,
+} from "./account.ts";
 import { type AwsCall, Endpoint, type InjectedError, perform } from "./endpoint.ts";
 import { type AwsResource, inventory } from "./inventory.ts";
 import type { IpTargetHealth } from "./ip-targets.ts";
@@ -25,7 +33,7 @@ import {
 } from "./vpc.ts";
 import { type Api, Params, type XmlObject } from "./wire.ts";
 
-export interface AwsEmulatorOptions {
+export interface AwsEmulatorOptions extends Switches {
   /** 3 unless given. */
   readonly nodes?: number;
   readonly limits?: LimitSet;
@@ -97,12 +105,17 @@ export function createAwsEmulator(
   { clock, random }: { readonly clock: Clock; readonly random: Random },
 ): AwsEmulator {
   const { nodes = 3, limits = "current", writeSeconds = 2, quotas } = options;
-  const account = new Account(clock, random, {
-    readLagMs: (options.readLagSeconds ?? 1.5 * writeSeconds) * SECOND_MS,
-    listLagMs: (options.listLagSeconds ?? 0) * SECOND_MS,
-    writeLagMs: (options.writeLagSeconds ?? 0) * SECOND_MS,
-    provisionMs: (options.provisionSeconds ?? 3 * writeSeconds) * SECOND_MS,
-  });
+  const account = new Account(
+    clock,
+    random,
+    {
+      readLagMs: (options.readLagSeconds ?? 1.5 * writeSeconds) * SECOND_MS,
+      listLagMs: (options.listLagSeconds ?? 0) * SECOND_MS,
+      writeLagMs: (options.writeLagSeconds ?? 0) * SECOND_MS,
+      provisionMs: (options.provisionSeconds ?? 3 * writeSeconds) * SECOND_MS,
+    },
+    options,
+  );
   const raised = Object.fromEntries(Object.keys(DEFAULT_QUOTAS).map((name) => [name, Infinity]));
   Object.assign(account.quotas, quotas === "raised" ? raised : quotas);
   buildVpc(account);

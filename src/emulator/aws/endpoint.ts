@@ -10,6 +10,7 @@ import { NETWORK_BALANCER_ACTIONS } from "./network-balancers.ts";
 import { SECURITY_GROUP_ACTIONS } from "./security-groups.ts";
 import { TARGET_GROUP_ACTIONS } from "./target-groups.ts";
 import { isRead, type Throttle } from "./throttle.ts";
+import { VPC_ACTIONS } from "./vpc-actions.ts";
 import { API_VERSIONS, type Api, AwsError, errorReply, Params, resultReply, type XmlObject } from "./wire.ts";
 
 /** Every call goes to `/`, so `path` is written as `/?Action=NAME&Version=DATE`. */
@@ -36,7 +37,7 @@ export interface InjectedError {
 const ACTIONS: Readonly<Record<Api, Actions>> = {
   elb: { ...CLASSIC_BALANCER_ACTIONS, ...CLASSIC_LISTENER_ACTIONS },
   elbv2: { ...NETWORK_BALANCER_ACTIONS, ...LISTENER_ACTIONS, ...TARGET_GROUP_ACTIONS },
-  ec2: { ...EC2_ACTIONS, ...SECURITY_GROUP_ACTIONS },
+  ec2: { ...EC2_ACTIONS, ...SECURITY_GROUP_ACTIONS, ...VPC_ACTIONS },
 };
 const APIS: readonly Api[] = ["elb", "elbv2", "ec2"];
 const SUBJECTS = [

@@ -1,7 +1,7 @@
 import type { Account } from "./account.ts";
 import { pairsView } from "./balancers.ts";
 import { classicAttributesView, classicView } from "./classic-balancers.ts";
-import { groupView, instanceView, prefixListView, subnetView } from "./ec2.ts";
+import { groupView, instanceView, prefixListView, subnetView, vpcView } from "./ec2.ts";
 import { listenerView } from "./listeners.ts";
 import { balancerView } from "./network-balancers.ts";
 import type { Resource } from "./resources.ts";
@@ -23,6 +23,7 @@ export function inventory(account: Account): AwsResource[] {
   ): AwsResource[] =>
     [...resources.values()].map((one) => ({ id: one.id, type: `AWS::${type}`, ...view(one) }));
   return [
+    ...all("EC2::VPC", account.vpcs, vpcView),
     ...all("EC2::Subnet", account.subnets, subnetView),
     ...all("EC2::PrefixList", account.prefixLists, prefixListView),
     ...all("EC2::Instance", account.instances, instanceView),

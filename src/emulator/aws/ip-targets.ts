@@ -51,11 +51,18 @@ export function withIpTargets(group: TargetGroup, added: Map<string, IpTarget>):
   return new Map([...group.ipTargets, ...added, ...staying]);
 }
 
+/** For a target that is deregistered now. */
+export function drainEndMs(account: Account, { attributes }: TargetGroup): number {
+  return (
+    account.nowMs() + (account.switches.skipsDraining ? 0 : Number(attributes.get(DRAIN_SECONDS)) * SECOND_MS)
+  );
+}
+
 export function deregisterIpTargets(account: Account, params: Params, group: TargetGroup): void {
   const nowMs = account.nowMs();
   for (const key of ipTargetsIn(account, params, group).keys()) {
     const target = group.ipTargets.get(key);
-    if (target) target.drainsUntilMs ??= nowMs + Number(group.attributes.get(DRAIN_SECONDS)) * SECOND_MS;
+    if (target) target.drainsUntilMs ??= drainEndMs(account, group);
   }
   for (const [key, { drainsUntilMs = Infinity }] of group.ipTargets)
     if (drainsUntilMs <= nowMs) group.ipTargets.delete(key);
@@ -66,16 +73,19 @@ export function registeredIpTargets({ ipTargets }: Pick<TargetGroup, "ipTargets"
   return [...ipTargets.values()].filter(({ drainsUntilMs }) => drainsUntilMs === undefined);
 }
 
+/** Those that are draining too. */
+export function listedIpTargets(account: Account, { ipTargets }: Pick<TargetGroup, "ipTargets">): IpTarget[] {
+  return [...ipTargets.values()].filter(({ drainsUntilMs = Infinity }) => drainsUntilMs > account.nowMs());
+}
+
 export function ipTargetHealth(account: Account, group: TargetGroup): IpTargetHealth[] {
   const balancer = account.balancerOf(group);
-  return [...group.ipTargets.values()]
-    .filter(({ drainsUntilMs = Infinity }) => drainsUntilMs > account.nowMs())
-    .map((target) => ({
-      address: target.address,
-      port: target.port,
-      zone: target.zone,
-      ...stateOf(account, balancer, group, target),
-    }));
+  return listedIpTargets(account, group).map((target) => ({
+    address: target.address,
+    port: target.port,
+    zone: target.zone,
+    ...stateOf(account, balancer, group, target),
+  }));
 }
 
 /** A change shows once as many checks in a row as the threshold have seen it. */

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { type Account, type Actions, addTags, page, REGION, VPC_ID } from "./account.ts";
+import { type Account, type Actions, addTags, page, REGION, vpcOf } from "./account.ts";
 import { BALANCER_ATTRIBUTES, initialAttributes, modifyAttributes } from "./attributes.ts";
 import {
   checkedGroups,
@@ -291,7 +291,7 @@ export function balancerView(account: Account, balancer: Balancer): XmlObject {
     DNSName: balancer.dnsName,
     Type: "network",
     Scheme: balancer.scheme,
-    VpcId: VPC_ID,
+    VpcId: vpcOf(balancer),
     State: { Code: account.isActive(balancer) ? "active" : "provisioning" },
     ...addressingView(balancer),
     [ENFORCEMENT]: balancer.privateLinkEnforcement,

@@ -7,6 +7,12 @@ export interface Resource {
   readonly id: string;
   readonly createdAtMs: number;
   readonly tags: Tags;
+  /** On a subnet, security group or target group that is not in the cluster's VPC. */
+  readonly vpcId?: string;
+}
+
+export interface Vpc extends Resource {
+  readonly cidr: string;
 }
 
 export interface Subnet extends Resource {

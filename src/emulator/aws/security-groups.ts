@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import ipaddr from "ipaddr.js";
-import { type Account, type Actions, addTags, VPC_ID } from "./account.ts";
+import { type Account, type Actions, addTags, vpcOf } from "./account.ts";
 import type { IngressRule, SecurityGroup } from "./resources.ts";
 import { AwsError, type Params, type XmlObject } from "./wire.ts";
 
@@ -9,9 +9,9 @@ const DESCRIPTION = /^[\w. \-:/()#,@[\]+=&;{}!$*]{0,255}$/;
 export const SECURITY_GROUP_ACTIONS: Actions = {
   CreateSecurityGroup(account, params) {
     const name = params.text("GroupName");
-    if (params.optional("VpcId") !== VPC_ID) throw new AwsError("InvalidVpcID.NotFound", "No such VPC");
-    if ([...account.groups.values()].some((group) => group.name === name)) {
-      const message = `The security group '${name}' already exists for VPC '${VPC_ID}'`;
+    const vpcId = account.find(account.vpcs, params.optional("VpcId") ?? "", "InvalidVpcID.NotFound").id;
+    if ([...account.groups.values()].some((group) => group.name === name && vpcOf(group) === vpcId)) {
+      const message = `The security group '${name}' already exists for VPC '${vpcId}'`;
       throw new AwsError("InvalidGroup.Duplicate", message);
     }
     if (account.exceeds("securityGroups", account.groups.size + 1)) {
@@ -23,6 +23,7 @@ export const SECURITY_GROUP_ACTIONS: Actions = {
     const group: SecurityGroup = {
       id: `sg-0${account.hex(16)}`,
       createdAtMs: account.nowMs(),
+      vpcId,
       name,
       description: checkedDescription(params.text("GroupDescription")) ?? "",
       tags: addTags(new Map(), params.list("TagSpecification")[0]?.list("Tag") ?? []),
@@ -35,6 +36,8 @@ export const SECURITY_GROUP_ACTIONS: Actions = {
 
   DeleteSecurityGroup(account, params) {
     const group = groupNamed(account, params.text("GroupId"));
+    if (group.name === "default")
+      throw new AwsError("CannotDelete", "A default group cannot be deleted by a user");
     if (isInUse(account, group)) {
       throw new AwsError("DependencyViolation", `resource ${group.id} has a dependent object`);
     }

@@ -1,17 +1,12 @@
-import { SECOND_MS } from "../../runtime/clock.ts";
-import { type Account, type Actions, addTags, page, VPC_ID } from "./account.ts";
-import {
-  CROSS_ZONE,
-  DRAIN_SECONDS,
-  initialAttributes,
-  modifyAttributes,
-  TARGET_GROUP_ATTRIBUTES,
-} from "./attributes.ts";
+import { type Account, type Actions, addTags, page, vpcOf } from "./account.ts";
+import { CROSS_ZONE, initialAttributes, modifyAttributes, TARGET_GROUP_ATTRIBUTES } from "./attributes.ts";
 import { checkedName, choiceIn, MAX_PER_PAGE, pairsView, runningInstances } from "./balancers.ts";
 import {
   deregisterIpTargets,
+  drainEndMs,
   ipTargetHealth,
   ipTargetsIn,
+  listedIpTargets,
   registeredIpTargets,
   withIpTargets,
 } from "./ip-targets.ts";
@@ -42,7 +37,12 @@ export const TARGET_GROUP_ACTIONS: Actions = {
     const protocol = params.text("Protocol");
     if (!["TCP", "UDP", "TCP_UDP", "TLS"].includes(protocol))
       throw invalid(`Protocol '${protocol}' is not valid`);
-    if (params.text("VpcId") !== VPC_ID) throw invalid("The VPC ID is not found");
+    const vpcId = account.find(
+      account.vpcs,
+      params.text("VpcId"),
+      "ValidationError",
+      "The VPC ID is not found",
+    ).id;
     const settings = {
       protocol,
       port: params.integer("Port", 1, 65535),
@@ -70,6 +70,7 @@ export const TARGET_GROUP_ACTIONS: Actions = {
       id: account.arn(`targetgroup/${name}`),
       createdAtMs: account.nowMs(),
       tags: addTags(new Map(), params.list("Tags")),
+      vpcId,
       name,
       ...settings,
       attributes: initialAttributes(TARGET_GROUP_ATTRIBUTES),
@@ -154,7 +155,7 @@ export const TARGET_GROUP_ACTIONS: Actions = {
       deregisterIpTargets(account, params, group);
       return {};
     }
-    const untilMs = account.nowMs() + Number(group.attributes.get(DRAIN_SECONDS)) * SECOND_MS;
+    const untilMs = drainEndMs(account, group);
     for (const id of targetsIn(params, group)) if (group.targets.delete(id)) group.draining.set(id, untilMs);
     return {};
   },
@@ -189,7 +190,9 @@ export function checkTargetQuotas(
   const groups = new Set([group, ...otherListeners.map(({ targetGroup }) => targetGroup)]);
   const zones = [...groups].flatMap((one) => [
     ...[...one.targets].map((id) => account.instances.get(id)?.subnet.zone),
-    ...registeredIpTargets(one).map(({ zone }) => zone),
+    ...(account.switches.drainingUsesQuota ? listedIpTargets(account, one) : registeredIpTargets(one)).map(
+      ({ zone }) => zone,
+    ),
   ]);
   const crossZone = balancer.attributes.get(CROSS_ZONE) === "true";
   const countIn = (zone: string): number => zones.filter((one) => crossZone || (one ?? zone) === zone).length;
@@ -254,7 +257,7 @@ export function targetGroupView(account: Account, group: TargetGroup): XmlObject
     TargetGroupName: group.name,
     Protocol: group.protocol,
     Port: group.port,
-    VpcId: VPC_ID,
+    VpcId: vpcOf(group),
     TargetType: group.targetType,
     IpAddressType: group.isIpv6 ? "ipv6" : "ipv4",
     ...group.check,

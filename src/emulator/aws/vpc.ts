@@ -1,7 +1,7 @@
 // What exists before any call: a VPC with subnets, and the cluster's instances.
 import ipaddr from "ipaddr.js";
 import type { NodeObject, StringMap } from "../../model/objects.ts";
-import { type Account, CLUSTER_ID, REGION } from "./account.ts";
+import { type Account, CLUSTER_ID, REGION, VPC_ID } from "./account.ts";
 import type { IngressRule, Instance, PrefixList, Resource, SecurityGroup, Subnet } from "./resources.ts";
 
 export const VPC_CIDR = "10.0.0.0/8";
@@ -51,6 +51,7 @@ export const CLOUDFRONT_LIST: PrefixList = {
 
 /** Three zones with a public and a private subnet each, and a second tagged public subnet in one zone, which ELB refuses. */
 export function buildVpc(account: Account): void {
+  account.vpcs.set(VPC_ID, { ...existingResource("vpc", 1, {}, VPC_ID), cidr: VPC_CIDR });
   const add = (name: string, letter: string, isPublic: boolean): void => {
     const role = `kubernetes.io/role/${isPublic ? "elb" : "internal-elb"}`;
     const tags = { Name: name, [CLUSTER_TAG]: "shared", [role]: "1" };

@@ -56,6 +56,30 @@ export interface Switches {
   readonly basicRetired: boolean;
   /** A scale set's PATCH is refused if it has a field that Compute's update model lacks. */
   readonly strictScaleSetPatch: boolean;
+  /** A balancer's PUT that leaves out a pool's addresses keeps them. */
+  readonly balancerPutKeepsAddresses: boolean;
+  /** A balancer's ETag stays when a NIC joins or leaves one of its pools. */
+  readonly nicJoinKeepsEtag: boolean;
+  /** A balancer's ETag stays when it gains a Private Link service. */
+  readonly privateLinkKeepsEtag: boolean;
+  /** A frontend that has a Private Link service can change its address. */
+  readonly privateLinkFrontendCanMove: boolean;
+  /** An instance can be written while its scale set is. */
+  readonly scaleSetWriteLocksNoInstance: boolean;
+  /** A scale set can be written while an instance's network changes behind a Basic balancer. */
+  readonly basicInstanceWriteLocksNoSet: boolean;
+  /** `latestModelApplied` says whether the instance was upgraded to the model, whatever was written to it singly. */
+  readonly latestModelIgnoresInstanceWrites: boolean;
+  /** A Rolling upgrade takes five minutes for each batch. */
+  readonly slowRollingUpgrade: boolean;
+  /** Compute's buckets gain a minute's tokens all at once. */
+  readonly computeRefillsEachMinute: boolean;
+  /** A running operation's `Retry-After` is always 10 s. */
+  readonly fixedRetryAfter: boolean;
+  /** A write that succeeds has a third event in the activity log, `Accepted`. */
+  readonly activityLogShowsAccepted: boolean;
+  /** What is otherwise refused at once with `BadRequest` gets a code that no catalogue has. */
+  readonly specificErrorCodes: boolean;
 }
 
 /** What can be changed while the emulator runs. */
@@ -114,15 +138,30 @@ const DEFAULT_QUOTAS: Quotas = {
   tags: 50,
 };
 
-export function switchesFrom(given: Partial<Switches>, current?: Switches): Switches {
-  return {
-    listLagSeconds: given.listLagSeconds ?? current?.listLagSeconds ?? 0,
-    emptyLists: given.emptyLists ?? current?.emptyLists ?? false,
-    ignoreIfNoneMatch: given.ignoreIfNoneMatch ?? current?.ignoreIfNoneMatch ?? false,
-    emptyPoolDropsNetwork: given.emptyPoolDropsNetwork ?? current?.emptyPoolDropsNetwork ?? false,
-    basicRetired: given.basicRetired ?? current?.basicRetired ?? false,
-    strictScaleSetPatch: given.strictScaleSetPatch ?? current?.strictScaleSetPatch ?? false,
-  };
+const SWITCHES_OFF: Switches = {
+  listLagSeconds: 0,
+  emptyLists: false,
+  ignoreIfNoneMatch: false,
+  emptyPoolDropsNetwork: false,
+  basicRetired: false,
+  strictScaleSetPatch: false,
+  balancerPutKeepsAddresses: false,
+  nicJoinKeepsEtag: false,
+  privateLinkKeepsEtag: false,
+  privateLinkFrontendCanMove: false,
+  scaleSetWriteLocksNoInstance: false,
+  basicInstanceWriteLocksNoSet: false,
+  latestModelIgnoresInstanceWrites: false,
+  slowRollingUpgrade: false,
+  computeRefillsEachMinute: false,
+  fixedRetryAfter: false,
+  activityLogShowsAccepted: false,
+  specificErrorCodes: false,
+};
+
+export function switchesFrom(given: Partial<Switches>, current: Switches = SWITCHES_OFF): Switches {
+  const names = Object.keys(current) as (keyof Switches)[];
+  return { ...current, ...Object.fromEntries(names.map((name) => [name, given[name] ?? current[name]])) };
 }
 
 export function quotasFrom({ quotas = {} }: Behaviour, current: Quotas = DEFAULT_QUOTAS): Quotas {

@@ -78,4 +78,11 @@ interface DoctorActions {
   ec2: "DescribeNetworkAcls";
 }
 
-export type Action<A extends Api> = (typeof ACTIONS)[A][number] | DoctorActions[A];
+/** The same for the calls with which `weir verify` makes and removes its VPC. */
+interface VerifyActions {
+  elb: never;
+  elbv2: never;
+  ec2: "DescribeVpcs" | "CreateVpc" | "DeleteVpc" | "CreateSubnet" | "DeleteSubnet";
+}
+
+export type Action<A extends Api> = (typeof ACTIONS)[A][number] | DoctorActions[A] | VerifyActions[A];

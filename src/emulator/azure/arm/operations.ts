@@ -112,6 +112,7 @@ export class Operations {
   }
 
   #pollHint(operation: Operation): string {
+    if (this.#cloud.switches.fixedRetryAfter) return String(MAX_POLL_HINT_SECONDS);
     return String(Math.min(this.#secondsLeft(operation), MAX_POLL_HINT_SECONDS));
   }
 

@@ -86,7 +86,7 @@ const QUERIES: readonly Query[] = [
     path: /^(\/subscriptions\/[^/]+)\/providers\/Microsoft\.Insights\/eventtypes\/management\/values$/i,
     action: "Microsoft.Insights/eventtypes/values/read",
     answer({ cloud, request, history }) {
-      const events = activityLog(history(), request, cloud.clock.nowMs());
+      const events = activityLog(cloud, history(), request);
       const start = Number(request.query.get("$skiptoken") ?? 0);
       const end = start + cloud.settings.pageSize;
       const next = new URLSearchParams({ ...Object.fromEntries(request.query), $skiptoken: String(end) });

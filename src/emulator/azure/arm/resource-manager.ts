@@ -2,6 +2,7 @@
 import { SECOND_MS } from "../../../runtime/clock.ts";
 import { type HttpRequest, type HttpResponse, jsonResponse } from "../../../runtime/http.ts";
 import type { CallHistory } from "../monitor/request-history.ts";
+import type { Switches } from "../options.ts";
 import { checkAncestors, checkSubscription, notFound, type Target, targetOf } from "../routes.ts";
 import { ArmError, invalid, LimitError } from "../state/arm-error.ts";
 import type { Cloud } from "../state/cloud.ts";
@@ -43,7 +44,7 @@ export class ResourceManager {
     this.#startMs = cloud.clock.nowMs();
     this.operations = new Operations(cloud);
     this.tokens = new Tokens(cloud);
-    this.throttle = new Throttle(cloud.settings.limits, cloud.clock);
+    this.throttle = new Throttle(cloud);
   }
 
   answer(sent: HttpRequest): HttpResponse {
@@ -52,7 +53,7 @@ export class ResourceManager {
     const signIn = answerSignIn(this.tokens, request, nowMs);
     if (signIn) return signIn;
     const context: RequestContext = { request, headers: {} };
-    const { reply, error } = replyOrError(() => this.#route(context));
+    const { reply, error } = replyOrError(() => this.#route(context), this.#cloud.switches);
     const { status } = reply;
     const retryAfterSeconds = status === 429 ? Number(reply.headers["retry-after"] ?? 0) : undefined;
     const { method, path } = request;
@@ -195,11 +196,16 @@ function causeOf(error: ArmError | undefined): Pick<AzureCall, "code" | "limit">
   return error instanceof LimitError ? { code: error.code, limit: error.limit } : { code: error?.code };
 }
 
-function replyOrError(work: () => HttpResponse): { readonly reply: HttpResponse; readonly error?: ArmError } {
+function replyOrError(
+  work: () => HttpResponse,
+  { specificErrorCodes }: Switches,
+): { readonly reply: HttpResponse; readonly error?: ArmError } {
   try {
     return { reply: work() };
-  } catch (error) {
-    if (!(error instanceof ArmError)) throw error;
+  } catch (thrown) {
+    if (!(thrown instanceof ArmError)) throw thrown;
+    const isRenamed = specificErrorCodes && thrown.code === "BadRequest";
+    const error = isRenamed ? invalid("UnpublishedValidationError", thrown.body.message) : thrown;
     return { reply: jsonResponse(error.status, { error: error.body }, error.headers), error };
   }
 }

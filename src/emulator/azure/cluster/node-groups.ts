@@ -128,7 +128,7 @@ export function machinesOf(cloud: Cloud, group: NodeGroup): MachineSummary[] {
     (instance) => ({
       ...common(instance, instance.computerName),
       image: instance.image,
-      latestModelApplied: set !== undefined && hasLatestModel(instance, set.spec),
+      latestModelApplied: set !== undefined && hasLatestModel(cloud, instance, set.spec),
       deletionFailed: instance.failedToDelete,
     }),
   );

@@ -24,6 +24,7 @@ import {
 
 const ROLLING_BATCH_SHARE = 0.2;
 const ROLLING_PAUSE_SECONDS = 60;
+const SLOW_ROLLING_PAUSE_SECONDS = 300;
 
 export function scaleSetStateOf(cloud: Cloud, setKey: string): ScaleSetState {
   const setState = cloud.scaleSetStates.get(setKey) ?? {
@@ -40,10 +41,11 @@ export function isFlexible({ properties }: ScaleSet): boolean {
   return properties.orchestrationMode === "Flexible";
 }
 
-export function hasLatestModel(instance: Instance, model: ScaleSet): boolean {
+export function hasLatestModel({ switches }: Cloud, instance: Instance, model: ScaleSet): boolean {
+  const nics = switches.latestModelIgnoresInstanceWrites ? templatesOf(instance.model) : instance.nics;
   return (
     machineFingerprint(instance.model) === machineFingerprint(model) &&
-    networkFingerprint(instance.nics) === networkFingerprint(templatesOf(model))
+    networkFingerprint(nics) === networkFingerprint(templatesOf(model))
   );
 }
 
@@ -116,7 +118,7 @@ export function upgrade(cloud: Cloud, model: ScaleSet, instances: readonly Insta
   checkUpgrade(cloud, model, instances);
   const picker = new AddressPicker(cloud);
   forAll(instances, (instance) => {
-    if (hasLatestModel(instance, model)) return;
+    if (hasLatestModel(cloud, instance, model)) return;
     checkNicWorks(cloud, instance);
     instance.model = model;
     instance.image = imageOf(cloud, model);
@@ -134,14 +136,15 @@ export function rollOut(cloud: Cloud, set: Stored<ScaleSet>): void {
       ? []
       : [...setState.instances.values()].filter(
           (each) =>
-            !hasLatestModel(each, set.spec) &&
+            !hasLatestModel(cloud, each, set.spec) &&
             !each.failedToDelete &&
             !cloud.failedNics.has(each.computerName),
         );
   if (setState.rollingOut || behind().length === 0) return;
   setState.rollingOut = true;
   const rolling = set.spec.properties.upgradePolicy.mode === "Rolling";
-  cloud.clock.after((rolling ? ROLLING_PAUSE_SECONDS : cloud.settings.writeSeconds) * SECOND_MS, () => {
+  const pauseSeconds = cloud.switches.slowRollingUpgrade ? SLOW_ROLLING_PAUSE_SECONDS : ROLLING_PAUSE_SECONDS;
+  cloud.clock.after((rolling ? pauseSeconds : cloud.settings.writeSeconds) * SECOND_MS, () => {
     setState.rollingOut = false;
     const batch = behind().slice(
       0,

@@ -62,7 +62,7 @@ function render(cloud: Cloud, instance: Instance, withInstanceView = false): Arm
     sku: { name: model.sku.name, tier: model.sku.tier },
     properties: {
       ...profile,
-      latestModelApplied: hasLatestModel(instance, set.spec),
+      latestModelApplied: hasLatestModel(cloud, instance, set.spec),
       modelDefinitionApplied: "VirtualMachineScaleSet",
       networkProfileConfiguration: { networkInterfaceConfigurations: instance.nics },
       provisioningState: state,
@@ -152,11 +152,12 @@ function update(
     ? balancersBehind(cloud, poolKeysOf([...ipConfigsOf(nics), ...ipConfigsOf(instance.nics)]))
     : [];
   // Behind a Basic balancer, instances that were written side by side locked each other out.
-  const locksSet = balancers.some(({ spec }) => spec.sku.name === "Basic");
+  const { basicInstanceWriteLocksNoSet, scaleSetWriteLocksNoInstance } = cloud.switches;
+  const locksSet = !basicInstanceWriteLocksNoSet && balancers.some(({ spec }) => spec.sku.name === "Basic");
   return {
     ...change,
     locks: locksSet ? [setId, instance.id] : [instance.id],
-    waitsFor: [setId],
+    waitsFor: scaleSetWriteLocksNoInstance ? [] : [setId],
     joins: [...templateLinks(instance.id, nics), ...diskLinks(instance.id, disks)].map(({ to }) => to),
   };
 }

@@ -4,6 +4,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../../runtime/clock.ts";
 import type { AzureCall } from "../arm/call-log.ts";
 import type { ParsedRequest } from "../arm/request.ts";
 import { badRequest } from "../state/arm-error.ts";
+import type { Cloud } from "../state/cloud.ts";
 import { typeOf } from "../state/ids.ts";
 import { accessOf } from "../throttle/limits.ts";
 import { localized, type Metric } from "./metrics.ts";
@@ -45,7 +46,12 @@ export function trafficMetric({ calls, startMs }: CallHistory): Metric {
 }
 
 /** Newest first. Each write gives two events, and reads and ARM's own 429s give none. */
-export function activityLog(history: CallHistory, request: ParsedRequest, nowMs: number): object[] {
+export function activityLog(
+  { clock, switches }: Cloud,
+  history: CallHistory,
+  request: ParsedRequest,
+): object[] {
+  const nowMs = clock.nowMs();
   const bound = (operator: string): number =>
     Date.parse(
       new RegExp(`eventTimestamp ${operator} '?([^' ]+)`).exec(request.query.get("$filter") ?? "")?.[1] ?? "",
@@ -70,19 +76,16 @@ export function activityLog(history: CallHistory, request: ParsedRequest, nowMs:
         operationName: localized(`${typeOf(path)}/${verb}`),
         resourceId: path,
       };
+      const stage = (name: string, outcome: string, subStatus = ""): object => ({
+        ...event,
+        eventName: localized(name),
+        status: localized(outcome),
+        subStatus: localized(subStatus),
+      });
       return [
-        {
-          ...event,
-          eventName: localized("BeginRequest"),
-          status: localized("Started"),
-          subStatus: localized(""),
-        },
-        {
-          ...event,
-          eventName: localized("EndRequest"),
-          status: localized(code ? "Failed" : "Succeeded"),
-          subStatus: localized(status === 429 ? "TooManyRequests" : ""),
-        },
+        stage("BeginRequest", "Started"),
+        ...(switches.activityLogShowsAccepted && !code ? [stage("EndRequest", "Accepted")] : []),
+        stage("EndRequest", code ? "Failed" : "Succeeded", status === 429 ? "TooManyRequests" : ""),
       ];
     })
     .reverse();

@@ -83,7 +83,7 @@ function completed(cloud: Cloud, id: string, sent: Balancer, before: Stored<Bala
       before?.spec.properties.frontendIPConfigurations,
     ),
     backendAddressPools: backendAddressPools.map((pool) =>
-      asStored(cloud, withExistingAddresses(pool, before?.live)),
+      asStored(cloud, withExistingAddresses(cloud, pool, before?.live)),
     ),
     loadBalancingRules: loadBalancingRules.map(completedRule),
   };
@@ -94,9 +94,13 @@ function completed(cloud: Cloud, id: string, sent: Balancer, before: Stored<Bala
  * Addresses sent in a balancer's PUT are dropped (Azure/bicep#11905): only the pool's own PUT sets them.
  * Whether leaving them out erases them is not documented, so the emulator assumes the worse.
  */
-function withExistingAddresses({ name, properties }: Child<Pool>, live: Balancer | undefined): Child<Pool> {
-  const echoed = properties.loadBalancerBackendAddresses.length > 0;
-  const standing = echoed && live ? partsOf(live).pools.get(keyOf(name))?.properties : undefined;
+function withExistingAddresses(
+  { switches }: Cloud,
+  { name, properties }: Child<Pool>,
+  live: Balancer | undefined,
+): Child<Pool> {
+  const stay = switches.balancerPutKeepsAddresses || properties.loadBalancerBackendAddresses.length > 0;
+  const standing = stay && live ? partsOf(live).pools.get(keyOf(name))?.properties : undefined;
   const loadBalancerBackendAddresses = standing?.loadBalancerBackendAddresses ?? [];
   return { name, properties: { ...properties, loadBalancerBackendAddresses } };
 }

@@ -49,7 +49,7 @@ export const privateLinkServiceKind: Kind<PrivateLinkService> = {
     return { ...spec, properties };
   },
   provision(cloud, { spec, live }) {
-    if (!live) touchBalancer(cloud, spec);
+    if (!live && !cloud.switches.privateLinkKeepsEtag) touchBalancer(cloud, spec);
   },
   checkDelete(_cloud, { id, spec }) {
     if (spec.properties.privateEndpointConnections.length === 0) return;
@@ -216,7 +216,7 @@ export function checkPrivateLinkServicesKept(cloud: Cloud, id: string, spec: Bal
         const frontend = named(version?.properties.frontendIPConfigurations, nameOf(frontendId))?.properties;
         return frontend?.privateIPAddress ?? frontend?.publicIPAddress?.id;
       });
-      if (sameId(was, is)) continue;
+      if (sameId(was, is) || (is && cloud.switches.privateLinkFrontendCanMove)) continue;
       throw badRequest(
         `Frontend ${frontendId} cannot be removed or given another address, since private link service ${service.id} uses it.`,
       );

@@ -159,7 +159,7 @@ export class Cloud {
   setMembers(ownerKey: string, members: readonly Member[]): void {
     for (const poolKey of this.members.set(ownerKey, members)) {
       const balancer = this.balancers.get(parentOf(poolKey));
-      if (balancer) balancer.revision++;
+      if (balancer && !this.switches.nicJoinKeepsEtag) balancer.revision++;
     }
   }
 

@@ -30,6 +30,19 @@ export function tokenBucket(capacity: number, refillPerMs: number): Meter {
   };
 }
 
+/** A bucket that gains each period's tokens at the period's end. */
+export function refilledEvery(periodMs: number, bucket: Meter): Meter {
+  const periodStart = (nowMs: number): number => nowMs - (nowMs % periodMs);
+  return {
+    remaining: (nowMs) => bucket.remaining(periodStart(nowMs)),
+    waitMs(cost, nowMs) {
+      const periods = Math.ceil(bucket.waitMs(cost, periodStart(nowMs)) / periodMs);
+      return Math.max(0, periodStart(nowMs) + periods * periodMs - nowMs);
+    },
+    take: (cost, nowMs) => bucket.take(cost, periodStart(nowMs)),
+  };
+}
+
 export interface SlidingWindow extends Meter {
   measured(nowMs: number): number;
 }

@@ -1,6 +1,7 @@
-import { type Clock, SECOND_MS } from "../../../runtime/clock.ts";
-import type { LimitRegime } from "../options.ts";
+import { type Clock, MINUTE_MS, SECOND_MS } from "../../../runtime/clock.ts";
+import type { LimitRegime, Switches } from "../options.ts";
 import type { ArmError } from "../state/arm-error.ts";
+import type { Cloud } from "../state/cloud.ts";
 import { keyOf } from "../state/ids.ts";
 import {
   type Access,
@@ -11,7 +12,14 @@ import {
   providerLimits,
   type Throttler,
 } from "./limits.ts";
-import { type Meter, type SlidingWindow, slidingWindow, tokenBucket, UNLIMITED } from "./meters.ts";
+import {
+  type Meter,
+  refilledEvery,
+  type SlidingWindow,
+  slidingWindow,
+  tokenBucket,
+  UNLIMITED,
+} from "./meters.ts";
 import { remainingHeaders, throttled } from "./replies.ts";
 
 /** A refusal that a test asks for, as if someone else had spent the quota. Fields left out match all. */
@@ -44,6 +52,7 @@ const METERS_BEFORE_SWEEP = 20_000;
 
 export class Throttle {
   readonly penalties: PenaltyWindow[] = [];
+  readonly #cloud: Cloud;
   readonly #regime: LimitRegime;
   readonly #clock: Clock;
   readonly #startMs: number;
@@ -51,10 +60,11 @@ export class Throttle {
   readonly #forced = new Map<ForcedThrottle, number>();
   #sweepAt = METERS_BEFORE_SWEEP;
 
-  constructor(regime: LimitRegime, clock: Clock) {
-    this.#regime = regime;
-    this.#clock = clock;
-    this.#startMs = clock.nowMs();
+  constructor(cloud: Cloud) {
+    this.#cloud = cloud;
+    this.#regime = cloud.settings.limits;
+    this.#clock = cloud.clock;
+    this.#startMs = cloud.clock.nowMs();
   }
 
   force(throttle: ForcedThrottle): () => void {
@@ -136,7 +146,10 @@ export class Throttle {
     const known = this.#meters.get(key);
     if (known) return Object.assign(known, { limit });
     if (this.#meters.size >= this.#sweepAt) this.#forgetIdle(nowMs);
-    const metered = { limit, meter: this.#regime === "none" ? UNLIMITED : meterOf(limit) };
+    const metered = {
+      limit,
+      meter: this.#regime === "none" ? UNLIMITED : meterOf(limit, this.#cloud.switches),
+    };
     this.#meters.set(key, metered);
     return metered;
   }
@@ -149,8 +162,10 @@ export class Throttle {
   }
 }
 
-function meterOf({ size, shape }: Limit): Meter {
-  return "windowMs" in shape ? slidingWindow(size, shape.windowMs) : tokenBucket(size, shape.refillPerMs);
+function meterOf({ by, size, shape }: Limit, { computeRefillsEachMinute }: Switches): Meter {
+  if ("windowMs" in shape) return slidingWindow(size, shape.windowMs);
+  const bucket = tokenBucket(size, shape.refillPerMs);
+  return by === "compute" && computeRefillsEachMinute ? refilledEvery(MINUTE_MS, bucket) : bucket;
 }
 
 function matches(forced: ForcedThrottle, call: MeteredCall, limit: Limit): boolean {

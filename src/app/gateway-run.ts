@@ -7,10 +7,10 @@ import { setImmediate } from "node:timers/promises";
 import { UPSTREAM_TIMEOUT_MS } from "../gateway/bounds.ts";
 import { createGateway } from "../gateway/gateway.ts";
 import { armContext, createCa } from "../gateway/proxy/ca.ts";
-import type { Route } from "../gateway/proxy/parent-proxy.ts";
+import type { EgressRoute } from "../gateway/proxy/parent-proxy.ts";
 import { runCommand } from "../gateway/run/command.ts";
 import { allRoots, proxyVariables, readRoots, trustVariables } from "../gateway/run/environment.ts";
-import { Usage } from "../gateway/run/usage.ts";
+import { UsageReporter } from "../gateway/run/usage.ts";
 import { serveGateway } from "../gateway/server/server.ts";
 import type { Upstream } from "../gateway/server/upstream.ts";
 import { type Clock, DAY_MS, systemClock } from "../runtime/clock.ts";
@@ -57,7 +57,7 @@ export async function runBehindGateway(
     const folder = await makeTemporaryFolder();
     cleanUps.push(() => rm(folder, { recursive: true, force: true }));
     const upstream = openOnFirstCall(settings.upstream, clock, route);
-    const usage = new Usage(budget, clock);
+    const usage = new UsageReporter(budget, clock);
     const transport: Upstream["transport"] = (request) => {
       usage.sampleIfDue();
       return upstream.transport(request);
@@ -110,7 +110,7 @@ function terminalRuntime(): Runtime {
 }
 
 /** Loading the HTTP client and parsing the roots would otherwise delay the start of the command. */
-function openOnFirstCall(origin: string, clock: Clock, route: Route): Upstream {
+function openOnFirstCall(origin: string, clock: Clock, route: EgressRoute): Upstream {
   let opening: Promise<Upstream> | undefined;
   return {
     async transport(request) {

@@ -1,13 +1,13 @@
 import { totalmem } from "node:os";
-import type { Mode } from "../gateway/admission.ts";
+import type { GatewayMode } from "../gateway/admission.ts";
 import { LONGEST_WAIT_SECONDS, type MemoryBounds, memoryBounds } from "../gateway/bounds.ts";
 import type { ClientSettings } from "../gateway/clients.ts";
 import { parseAllowedHosts } from "../gateway/proxy/allowed-hosts.ts";
 import type { ProxySettings } from "../gateway/proxy/forward-proxy.ts";
 import {
+  type EgressRoute,
   type Environment,
   type ParentProxy,
-  type Route,
   readParentProxy,
 } from "../gateway/proxy/parent-proxy.ts";
 import { hostPortOf, isLoopback, parseOrigin } from "../gateway/server/addresses.ts";
@@ -20,7 +20,7 @@ import { readTextFile } from "../runtime/text-file.ts";
 /** The flags that `weir gateway` and `weir gateway run` have in common. */
 export interface BudgetFlags {
   readonly upstream: string;
-  readonly mode: Mode;
+  readonly mode: GatewayMode;
   readonly maxWait: number;
   readonly store?: string;
   readonly config?: string;
@@ -43,7 +43,7 @@ export interface GatewayFlags extends BudgetFlags {
 
 export interface BudgetSettings {
   readonly upstream: string;
-  readonly mode: Mode;
+  readonly mode: GatewayMode;
   readonly maxWaitMs: number;
   readonly clients: readonly ClientSettings[];
   readonly store?: string;
@@ -55,7 +55,7 @@ export interface GatewaySettings extends BudgetSettings {
   readonly certificate?: Certificate;
   readonly publicUrl?: string;
   readonly proxy?: ProxySettings;
-  readonly route: Route;
+  readonly route: EgressRoute;
   readonly adminListen?: ListenAddress;
 }
 

@@ -1,5 +1,5 @@
 import { callMetrics } from "../gateway/admin/call-metrics.ts";
-import { History } from "../gateway/admin/history.ts";
+import { CallHistory } from "../gateway/admin/history.ts";
 import { adminRoutes } from "../gateway/admin/routes.ts";
 import { type StatusSources, sampleLevels, statusReport } from "../gateway/admin/status.ts";
 import { UPSTREAM_TIMEOUT_MS } from "../gateway/bounds.ts";
@@ -38,7 +38,7 @@ export async function startGateway(settings: GatewaySettings, runtime: Runtime):
   try {
     const budget = keep(await openBudget(settings, runtime));
     const { transport } = keep(openUpstream(upstream, runtime.clock, UPSTREAM_TIMEOUT_MS, settings.route));
-    const history = new History(runtime.clock);
+    const history = new CallHistory(runtime.clock);
     const onCall = adminListen && recorder(history, runtime);
     const gateway = createGateway({ ...settings, transport, budget, onCall }, runtime);
     const sources = { mode, upstream, gateway, budget, history };
@@ -53,7 +53,7 @@ export async function startGateway(settings: GatewaySettings, runtime: Runtime):
   }
 }
 
-function recorder(history: History, { metrics }: Runtime): (record: CallRecord) => void {
+function recorder(history: CallHistory, { metrics }: Runtime): (record: CallRecord) => void {
   const count = callMetrics(metrics);
   return (record) => {
     count(record);

@@ -4,11 +4,11 @@ import { writeFile } from "node:fs/promises";
 import { dirname, relative, resolve } from "node:path";
 import { addTo } from "../model/collections.ts";
 import { InputError, messageOf } from "../runtime/input-error.ts";
+import { counted } from "../runtime/words.ts";
 import type { Finding } from "./finding.ts";
 import { parseDocuments } from "./input/documents.ts";
 import type { SourceLines } from "./input/source-lines.ts";
 import { type CheckInput, namedSource } from "./input/sources.ts";
-import { counted } from "./words.ts";
 
 const MARKER = "weir:ignore";
 const IGNORE_COMMENT = /(?:#|\/\/|\/\*)\s*weir:ignore\b:?([\w\s,-]*)/;

@@ -6,9 +6,9 @@ import { githubReport } from "../check/report/github.ts";
 import { sarifReport } from "../check/report/sarif.ts";
 import { textReport } from "../check/report/text.ts";
 import { writeBaseline } from "../check/suppress.ts";
-import { counted } from "../check/words.ts";
 import { InputError } from "../runtime/input-error.ts";
 import { painterFor, printable } from "../runtime/terminal.ts";
+import { counted } from "../runtime/words.ts";
 import { applyConfigFile } from "./check-config.ts";
 import { EXIT } from "./exit.ts";
 

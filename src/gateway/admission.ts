@@ -1,18 +1,18 @@
 import type { Budget, Grant, Refusal } from "../budget/budget.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { soonMs } from "./local-replies.ts";
+import { shortRetryAfterMs } from "./local-replies.ts";
 import type { RequestContext } from "./request-context.ts";
 import type { Token } from "./tokens.ts";
 
-export type Mode = "enforce" | "observe";
+export type GatewayMode = "enforce" | "observe";
 
 export interface AdmissionOptions {
   readonly budget: Budget;
-  readonly mode: Mode;
+  readonly mode: GatewayMode;
   readonly maxWaitMs: number;
 }
 
-/** A probe that waits for the budget gives up the lock after this, so its token's calls to other limits can go. */
+/** A probe that is waiting for one limit releases its token's lock after this, so that calls to other limits can go. */
 const MAX_LOCK_MS = 100;
 
 /** Decides when a call may be sent upstream. */
@@ -55,7 +55,7 @@ export class Admission {
       // The lock expired, and another call became the probe meanwhile.
       verdict.settle({ refund: true });
     } while (leftMs() > 0);
-    return { kind: "refused", limit: "new-token", retryAfterMs: soonMs(random) };
+    return { kind: "refused", limit: "new-token", retryAfterMs: shortRetryAfterMs(random) };
   }
 
   /** Charges the limits of the principal that the token claims, but queues under the caller's address. */

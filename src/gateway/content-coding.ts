@@ -19,7 +19,7 @@ import {
 import type { Body, HttpResponse } from "../runtime/http.ts";
 import { MAX_DECODED_BYTES } from "./bounds.ts";
 
-interface Coding {
+interface ContentCoding {
   decode(body: Body): Buffer;
   encode(body: Body): Buffer;
   /** A decoder and an encoder, for a body that begins with `start`. */
@@ -32,7 +32,7 @@ const FASTEST = { level: constants.Z_BEST_SPEED };
 const STREAMING = { ...FASTEST, windowBits: 12, memLevel: 5 };
 const FASTEST_BROTLI = { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } };
 
-const CODINGS = new Map<string, Coding>([
+const CODINGS = new Map<string, ContentCoding>([
   [
     "gzip",
     {
@@ -67,7 +67,7 @@ function hasZlibHeader(body: Body): boolean {
   return (Number(body[0]) & 0x0f) === 8;
 }
 
-function codingOf({ headers, body }: HttpResponse): Coding | undefined {
+function codingOf({ headers, body }: HttpResponse): ContentCoding | undefined {
   const name = headers["content-encoding"];
   return name === undefined || body.length === 0 ? undefined : CODINGS.get(name.toLowerCase());
 }

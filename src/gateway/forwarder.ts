@@ -10,12 +10,12 @@ import { plainBody } from "./content-coding.ts";
 import { headersForUpstream } from "./headers.ts";
 import type { DecodedReply, LinkRewriter } from "./links.ts";
 import { errorCode, noAnswer } from "./local-replies.ts";
-import type { Outcome, RequestContext } from "./request-context.ts";
-import type { ReadAhead, Reply, StreamingTransport } from "./streamed-replies.ts";
+import type { CallOutcome, RequestContext } from "./request-context.ts";
+import type { ReadAhead, StreamableReply, StreamingTransport } from "./streamed-replies.ts";
 import type { TokenCache } from "./tokens.ts";
 
 export interface CallResult extends DecodedReply {
-  readonly outcome: Outcome;
+  readonly outcome: CallOutcome;
 }
 
 export interface ForwarderOptions {
@@ -30,7 +30,7 @@ export interface ForwarderOptions {
 const NEEDS_NO_TOKEN = /^\/+metadata\//i;
 const WARN_EVERY_MS = 10 * SECOND_MS;
 
-export function localResult(outcome: Outcome, reply: HttpResponse): CallResult {
+export function localResult(outcome: CallOutcome, reply: HttpResponse): CallResult {
   return { outcome, reply, plain: "" };
 }
 
@@ -74,7 +74,7 @@ export class Forwarder {
   }
 
   /** If the body does not fit in memory, the budget learns from the headers alone. */
-  async #decodeStream(reply: Reply, rest: Readable): Promise<DecodedReply> {
+  async #decodeStream(reply: StreamableReply, rest: Readable): Promise<DecodedReply> {
     const { chunks, open } = await this.#options.readAhead.buffer(rest);
     const plain = chunks
       ? plainBody({ ...reply, body: Buffer.concat([Buffer.from(reply.body), ...chunks]) })
@@ -100,6 +100,6 @@ export class Forwarder {
   }
 }
 
-function decodeIf(isNeeded: boolean, reply: Reply): DecodedReply {
+function decodeIf(isNeeded: boolean, reply: StreamableReply): DecodedReply {
   return { reply, plain: isNeeded && !reply.rest ? plainBody(reply) : "" };
 }

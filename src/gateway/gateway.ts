@@ -4,17 +4,17 @@ import { SECOND_MS } from "../runtime/clock.ts";
 import type { HttpRequest } from "../runtime/http.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { labelInUserAgent } from "./admin/label.ts";
-import { Admission, type Mode } from "./admission.ts";
+import { Admission, type GatewayMode } from "./admission.ts";
 import { DEFAULT_MAX_WAIT_SECONDS, MAX_CLIENTS, type MemoryBounds, memoryBounds } from "./bounds.ts";
 import { CapacityLimiter } from "./capacity-limiter.ts";
 import type { ClientSettings } from "./clients.ts";
 import { type CallResult, Forwarder, localResult } from "./forwarder.ts";
 import { LinkRewriter } from "./links.ts";
-import { soonMs, tooManyRequests } from "./local-replies.ts";
+import { shortRetryAfterMs, tooManyRequests } from "./local-replies.ts";
 import { asksForMetadata, MetadataCache } from "./metadata.ts";
 import type { CallRecord, RequestContext } from "./request-context.ts";
 import { SharedReads } from "./shared-reads.ts";
-import { ReadAhead, type Reply, type StreamingTransport } from "./streamed-replies.ts";
+import { ReadAhead, type StreamableReply, type StreamingTransport } from "./streamed-replies.ts";
 import { TokenCache } from "./tokens.ts";
 
 export interface GatewayOptions {
@@ -22,7 +22,7 @@ export interface GatewayOptions {
   readonly upstream: string;
   readonly transport: StreamingTransport;
   readonly budget: Budget;
-  readonly mode?: Mode;
+  readonly mode?: GatewayMode;
   readonly maxWaitMs?: number;
   readonly clients?: readonly ClientSettings[];
   readonly bounds?: MemoryBounds;
@@ -35,7 +35,7 @@ export interface Gateway {
    * Links in the reply point at the origin of the request's URL. It rejects, with the reason of the request's
    * signal, only if that aborts before the request is sent.
    */
-  handle(request: HttpRequest, sourceAddress: string, label?: string): Promise<Reply>;
+  handle(request: HttpRequest, sourceAddress: string, label?: string): Promise<StreamableReply>;
   callsUnderWay(): number;
 }
 
@@ -59,7 +59,7 @@ export function createGateway(options: GatewayOptions, runtime: Runtime): Gatewa
   const forwarder = new Forwarder({ upstream, transport, tokens, links, readAhead }, runtime);
   const reads = new SharedReads(attempt, readAhead);
 
-  async function handle(request: HttpRequest, source: string, label?: string): Promise<Reply> {
+  async function handle(request: HttpRequest, source: string, label?: string): Promise<StreamableReply> {
     const { origin, target } = splitUrl(request.url);
     if (asksForMetadata(request.method, target)) return metadata.answer(target, origin);
     const token = tokens.open(request.headers.authorization, source);
@@ -79,7 +79,7 @@ export function createGateway(options: GatewayOptions, runtime: Runtime): Gatewa
     try {
       result = hasSlot
         ? await (call.armClass === "reads" ? read(context) : write(context))
-        : refusal("Too many calls or clients are waiting.", soonMs(random));
+        : refusal("Too many calls or clients are waiting.", shortRetryAfterMs(random));
       return links.rewrite(result, origin);
     } finally {
       if (hasSlot) queueSlots.release(owner, 1);

@@ -2,11 +2,11 @@ import { pipeline, type Readable, Transform } from "node:stream";
 import type { Body } from "../runtime/http.ts";
 import { encodeLike, withinCoding } from "./content-coding.ts";
 import { endToEndHeaders } from "./headers.ts";
-import { deferErrors, type Reply } from "./streamed-replies.ts";
+import { deferErrors, type StreamableReply } from "./streamed-replies.ts";
 
 /** An upstream reply, with its body decompressed once for all who read it. */
 export interface DecodedReply {
-  readonly reply: Reply;
+  readonly reply: StreamableReply;
   /** Empty if the reply is streamed, or nobody needs to read it. */
   readonly plain: Body;
 }
@@ -40,7 +40,7 @@ export class LinkRewriter {
   }
 
   /** The reply as a client that reached the gateway at `origin` should see it. */
-  rewrite({ reply, plain }: DecodedReply, origin: string): Reply {
+  rewrite({ reply, plain }: DecodedReply, origin: string): StreamableReply {
     const { status, body, rest } = reply;
     const headers = endToEndHeaders(reply.headers);
     if (!this.isNeededAt(origin)) return { status, headers, body, rest };
@@ -72,7 +72,7 @@ function rewriteWhole(body: Body, change: (link: string) => string): Buffer | un
   return rewritten.equals(json) ? undefined : rewritten;
 }
 
-function rewriteStream(reply: Reply, rest: Readable, scanner: NextLinkScanner): Readable {
+function rewriteStream(reply: StreamableReply, rest: Readable, scanner: NextLinkScanner): Readable {
   const transform = new Transform({
     transform(chunk: Buffer, _encoding, done) {
       for (const piece of scanner.scan(chunk)) this.push(piece);

@@ -4,7 +4,7 @@ import { type Headers, type HttpResponse, jsonResponse } from "../runtime/http.t
 import type { Random } from "../runtime/random.ts";
 import { ConnectError } from "./connect-error.ts";
 
-const SOON_MS = 3 * SECOND_MS;
+const MAX_SHORT_RETRY_AFTER_MS = 3 * SECOND_MS;
 
 export function localError(status: number, code: string, text: string, headers?: Headers): HttpResponse {
   return jsonResponse(status, { error: { code, message: `Weir gateway: ${text}` } }, headers);
@@ -21,8 +21,8 @@ export function retryLater(why: string, retryAfterMs: number): HttpResponse {
 }
 
 /** A short random Retry-After, for when the real wait is not known. */
-export function soonMs(random: Random): number {
-  return random() * SOON_MS;
+export function shortRetryAfterMs(random: Random): number {
+  return random() * MAX_SHORT_RETRY_AFTER_MS;
 }
 
 export function noAnswer(error: unknown): HttpResponse {

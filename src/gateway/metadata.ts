@@ -7,9 +7,9 @@ import type { LinkRewriter } from "./links.ts";
 import { noAnswer } from "./local-replies.ts";
 import type { StreamingTransport } from "./streamed-replies.ts";
 
-type Cloud = Readonly<Record<string, unknown>>;
-type Document = Cloud | readonly Cloud[];
-type Fetched = { readonly document: Document } | { readonly failure: HttpResponse };
+type CloudEndpoints = Readonly<Record<string, unknown>>;
+type MetadataDocument = CloudEndpoints | readonly CloudEndpoints[];
+type FetchResult = { readonly document: MetadataDocument } | { readonly failure: HttpResponse };
 
 const PATH = /^\/+metadata\/endpoints\/?(\?|$)/i;
 const FRESH_MS = HOUR_MS;
@@ -35,8 +35,10 @@ export interface MetadataSource {
 export class MetadataCache {
   readonly #source: MetadataSource;
   readonly #clock: Clock;
-  readonly #cached = new LRUCache<string, { document: Document; atMs: number }>({ max: MAX_VERSIONS });
-  readonly #fetching = new Map<string, Promise<Fetched>>();
+  readonly #cached = new LRUCache<string, { document: MetadataDocument; atMs: number }>({
+    max: MAX_VERSIONS,
+  });
+  readonly #fetching = new Map<string, Promise<FetchResult>>();
 
   constructor(source: MetadataSource, clock: Clock) {
     this.#source = source;
@@ -54,7 +56,7 @@ export class MetadataCache {
     return jsonResponse(200, this.#pointAt(origin, found.document));
   }
 
-  #fetchOnce(query: string): Promise<Fetched> {
+  #fetchOnce(query: string): Promise<FetchResult> {
     const fetching =
       this.#fetching.get(query) ??
       this.#fetch(query)
@@ -64,7 +66,7 @@ export class MetadataCache {
     return fetching;
   }
 
-  async #fetch(query: string): Promise<Fetched> {
+  async #fetch(query: string): Promise<FetchResult> {
     const { upstream, transport } = this.#source;
     const url = `${upstream}/metadata/endpoints${query && `?${query}`}`;
     const reply = await transport({ method: "GET", url, headers: { accept: "application/json" } });
@@ -80,8 +82,8 @@ export class MetadataCache {
   }
 
   /** Only `resourceManager` changes. The audience must stay, or ARM would refuse the tokens. */
-  #pointAt(origin: string, document: Document): Document {
-    const moved = (cloud: Cloud): Cloud => ({
+  #pointAt(origin: string, document: MetadataDocument): MetadataDocument {
+    const moved = (cloud: CloudEndpoints): CloudEndpoints => ({
       ...cloud,
       resourceManager: String(cloud.resourceManager).endsWith("/") ? `${origin}/` : origin,
     });
@@ -91,29 +93,29 @@ export class MetadataCache {
     return [...clouds, ...ours.flatMap((cloud) => aliasesOf(moved(cloud), document))];
   }
 
-  #cloudsServed(clouds: readonly Cloud[]): Cloud[] {
+  #cloudsServed(clouds: readonly CloudEndpoints[]): CloudEndpoints[] {
     const { upstream, links } = this.#source;
     const exact = clouds.filter(({ resourceManager }) => links.pointsUpstream(String(resourceManager)));
     if (exact.length > 0) return exact;
     // The upstream is then a regional name for one of them, or another proxy.
-    const isParent = ({ resourceManager }: Cloud): boolean =>
+    const isParent = ({ resourceManager }: CloudEndpoints): boolean =>
       upstream.endsWith(`.${String(resourceManager).split("/")[2]}`);
     const cloud = clouds.find(isParent) ?? clouds[0];
     return cloud ? [cloud] : [];
   }
 }
 
-function aliasesOf(cloud: Cloud, listed: readonly Cloud[]): Cloud[] {
+function aliasesOf(cloud: CloudEndpoints, listed: readonly CloudEndpoints[]): CloudEndpoints[] {
   const names = SAME_CLOUD.find((same) => same.includes(String(cloud.name))) ?? [];
   return names
     .filter((name) => !listed.some((other) => other.name === name))
     .map((name) => ({ ...cloud, name }));
 }
 
-function isList(document: Document): document is readonly Cloud[] {
+function isList(document: MetadataDocument): document is readonly CloudEndpoints[] {
   return Array.isArray(document);
 }
 
-function isDocument(value: unknown): value is Document {
+function isDocument(value: unknown): value is MetadataDocument {
   return [value].flat().every((cloud) => typeof cloud === "object" && cloud !== null);
 }

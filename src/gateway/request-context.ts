@@ -19,7 +19,7 @@ export interface RequestContext {
   admittedMs?: number;
 }
 
-export type Outcome =
+export type CallOutcome =
   /** ARM answered it. */
   | "answered"
   /** ARM answered that a limit was exceeded. */
@@ -41,7 +41,7 @@ export interface CallRecord {
   readonly account: string;
   readonly armClass: ArmClass;
   readonly operation: string;
-  readonly outcome: Outcome;
+  readonly outcome: CallOutcome;
   /** The upstream's, if it answered. */
   readonly status?: number;
   /** Tells apart callers that share an identity. The caller chooses it. */

@@ -4,10 +4,10 @@ import type { RequestContext } from "./request-context.ts";
 import type { ReadAhead } from "./streamed-replies.ts";
 
 /** Waits for the budget and sends the call. It calls `onSend` just before the call goes upstream. */
-type Attempt = (context: RequestContext, onSend?: () => void) => Promise<CallResult>;
+type SendCall = (context: RequestContext, onSend?: () => void) => Promise<CallResult>;
 
 /** A subscription, or undefined for all of them. */
-type Scope = string | undefined;
+type SubscriptionScope = string | undefined;
 
 interface Follower {
   readonly context: RequestContext;
@@ -16,7 +16,7 @@ interface Follower {
 
 interface SharedRead {
   readonly key: string;
-  readonly scope: Scope;
+  readonly scope: SubscriptionScope;
   followers?: Set<Follower>;
 }
 
@@ -37,12 +37,12 @@ const TRACING_HEADERS = new Set([
 
 /** Lets identical reads that are under way together share one upstream call. */
 export class SharedReads {
-  readonly #attempt: Attempt;
+  readonly #attempt: SendCall;
   readonly #readAhead: ReadAhead;
   readonly #joinable = new Map<string, SharedRead>();
   readonly #upstream = new Set<SharedRead>();
 
-  constructor(attempt: Attempt, readAhead: ReadAhead) {
+  constructor(attempt: SendCall, readAhead: ReadAhead) {
     this.#readAhead = readAhead;
     this.#attempt = attempt;
   }
@@ -60,7 +60,7 @@ export class SharedReads {
    * Call it when a write is sent and when it ends: a read sent earlier may return stale data, so no
    * other call may join it. A write also changes lists, parents and linked resources, hence the wide scope.
    */
-  noteWrite(scope: Scope): void {
+  noteWrite(scope: SubscriptionScope): void {
     for (const read of this.#upstream) {
       if (read.scope === scope || read.scope === undefined || scope === undefined) this.#close(read);
     }

@@ -4,12 +4,12 @@ import type { HttpRequest, HttpResponse } from "../runtime/http.ts";
 import { UPSTREAM_TIMEOUT_MS } from "./bounds.ts";
 import { CapacityLimiter } from "./capacity-limiter.ts";
 
-export interface Reply extends HttpResponse {
+export interface StreamableReply extends HttpResponse {
   /** If set, `body` is only the start of the body. Whoever gets the reply must read this or destroy it. */
   readonly rest?: Readable;
 }
 
-export type StreamingTransport = (request: HttpRequest) => Promise<Reply>;
+export type StreamingTransport = (request: HttpRequest) => Promise<StreamableReply>;
 
 export interface BufferedStream {
   /** Undefined if the stream failed, or did not fit in memory. */

@@ -8,7 +8,7 @@ import { type Client, type ClientSettings, claimedClient } from "./clients.ts";
 export class Token {
   readonly digest: string;
   readonly client: Client;
-  /** ARM has answered it with something other than a 401, so its claims count. */
+  /** ARM has answered it with something other than a 401, so its claims can be trusted. The status page says "verified". */
   proven = false;
   /** A call has been sent to find out whether ARM accepts the token. */
   probing = false;

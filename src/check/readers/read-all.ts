@@ -3,10 +3,10 @@
 import { basename, dirname, resolve } from "node:path";
 import { addTo } from "../../model/collections.ts";
 import { InputError } from "../../runtime/input-error.ts";
+import { counted, listed } from "../../runtime/words.ts";
 import type { Field } from "../input/field.ts";
 import { type CheckInput, listSources, namedSource, type Source } from "../input/sources.ts";
 import type { ResourceSet } from "../model.ts";
-import { counted, listed } from "../words.ts";
 import type { CompiledBicep } from "./bicep/read-bicep.ts";
 import { pairParameterFiles } from "./parameter-files.ts";
 import { type Contents, readParameterFile, readSource } from "./read.ts";

@@ -1,6 +1,6 @@
 import { type Paint, type Style, table } from "../../runtime/terminal.ts";
+import { counted } from "../../runtime/words.ts";
 import { type Capacity, type CheckReport, type Finding, SEVERITIES } from "../finding.ts";
-import { counted } from "../words.ts";
 import type { Excerpt, Excerpts } from "./excerpt.ts";
 
 const WIDTH = 100;

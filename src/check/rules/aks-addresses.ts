@@ -4,11 +4,11 @@
 import { contains, formatRange, parseRange, type Range } from "../../cloud/azure/rules/cidr.ts";
 import { AZURE_SIZE_LIMITS } from "../../cloud/azure/rules/size-limits.ts";
 import { addTo } from "../../model/collections.ts";
+import { counted, listed, sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn, type Violation } from "../finding.ts";
 import type { Inventory } from "../inventory.ts";
 import { ifKnown, isUnknown, type Known, type Unknown } from "../known.ts";
 import type { Cluster, ClusterNetwork, Position, ResourceRef, Setting, Subnet } from "../model.ts";
-import { counted, listed, sentences } from "../words.ts";
 import { DEFAULT_SURGE_ASSUMED, type PoolCount, type SizedCluster } from "./node-count.ts";
 import { type Refusal, type Refusals, refusedOn } from "./refusals.ts";
 

@@ -2,10 +2,10 @@
 // the managedClusters API and AKS's limits.
 
 import { AZURE_SIZE_LIMITS } from "../../cloud/azure/rules/size-limits.ts";
+import { listed } from "../../runtime/words.ts";
 import { type Finding, findingOn } from "../finding.ts";
 import { ifKnown, isUnknown } from "../known.ts";
 import type { Cluster, ClusterNetwork, NodePool, SubnetEgress } from "../model.ts";
-import { listed } from "../words.ts";
 import { MIN_PODS } from "./aks-addresses.ts";
 import type { PoolCount, SizedCluster } from "./node-count.ts";
 import { outsideRange, type Refusal, type Refusals, refusedOn } from "./refusals.ts";

@@ -1,10 +1,10 @@
 // What AWS refuses of a load balancer, from the API references of CreateLoadBalancer and CreateListener.
 
+import { sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn } from "../finding.ts";
 import type { Inventory } from "../inventory.ts";
 import { ifKnown, isUnknown } from "../known.ts";
 import type { AwsIngressRule, AwsListener, AwsLoadBalancer, AwsSubnet } from "../model.ts";
-import { sentences } from "../words.ts";
 import type { RuleOptions } from "./options.ts";
 import { awsExcess, awsLimit } from "./quotas.ts";
 import { byParent, overflow, type Refusals, refusedOn, repeats } from "./refusals.ts";

@@ -1,9 +1,9 @@
 import { addTo } from "../../model/collections.ts";
+import { listed, sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn, type Violation } from "../finding.ts";
 import type { Inventory } from "../inventory.ts";
 import { isUnknown } from "../known.ts";
 import type { AwsLoadBalancer, AwsSubnet } from "../model.ts";
-import { listed, sentences } from "../words.ts";
 
 export function checkAwsSubnets(inventory: Inventory): Finding[] {
   return inventory.all("aws-load-balancer").flatMap((balancer) => {

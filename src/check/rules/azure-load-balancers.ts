@@ -3,6 +3,7 @@
 // or Microsoft's lists of deployment errors give it.
 
 import { contains, parseRange } from "../../cloud/azure/rules/cidr.ts";
+import { listed } from "../../runtime/words.ts";
 import type { Finding } from "../finding.ts";
 import { normalizeId } from "../inventory.ts";
 import { ifKnown, isUnknown, type Known } from "../known.ts";
@@ -15,7 +16,6 @@ import type {
   Probe,
   ResourceMeta,
 } from "../model.ts";
-import { listed } from "../words.ts";
 import { OUTBOUND_IDLE_MINUTES } from "./aks-settings.ts";
 import { lastDeclared, outsideRange, type Refusal, type Refusals, refusedOn, repeats } from "./refusals.ts";
 import { type Terms, termIn } from "./remedies.ts";

@@ -2,11 +2,11 @@
 // "Azure NAT Gateway resource", its overview and troubleshooting pages, and azurerm's reference.
 
 import { AZURE_SIZE_LIMITS } from "../../cloud/azure/rules/size-limits.ts";
+import { listed, sentences } from "../../runtime/words.ts";
 import type { Finding } from "../finding.ts";
 import { type Inventory, normalizeId } from "../inventory.ts";
 import { ifKnown, isUnfilled } from "../known.ts";
 import type { NatGateway, NatGatewayIp, PublicIp, PublicIpRef, Resource, SecurityRule } from "../model.ts";
-import { listed, sentences } from "../words.ts";
 import { OUTBOUND_IDLE_MINUTES } from "./aks-settings.ts";
 import {
   byParent,

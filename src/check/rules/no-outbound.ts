@@ -1,7 +1,7 @@
+import { listed, sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn } from "../finding.ts";
 import { isUnknown } from "../known.ts";
 import type { Backend, BackendPool, LoadBalancer } from "../model.ts";
-import { listed, sentences } from "../words.ts";
 import { natGatewayIn, outboundRuleIn } from "./remedies.ts";
 import { hasPublicIp, type PoolMember, type Topology } from "./topology.ts";
 

@@ -1,8 +1,8 @@
+import { listed, sentences } from "../../runtime/words.ts";
 import { DEFAULT_SURGE, surgeNodes } from "../../snat/surge.ts";
 import type { Inventory } from "../inventory.ts";
 import { ifKnown, isUnknown, Unknown } from "../known.ts";
 import type { Cluster, NodePool } from "../model.ts";
-import { listed, sentences } from "../words.ts";
 import { type Egress, type NodeGroup, poolGroups, poolsByCluster } from "./egress.ts";
 
 /** How many nodes share the ports. Where a size is unknown, every figure counts only what is known. */

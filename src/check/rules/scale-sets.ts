@@ -1,6 +1,6 @@
+import { sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn } from "../finding.ts";
 import type { Backend, BackendPool, Dialect, ResourceSet } from "../model.ts";
-import { sentences } from "../words.ts";
 import type { Topology } from "./topology.ts";
 
 const POOL_SETTING: Partial<Record<Dialect, string>> = {

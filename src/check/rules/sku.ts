@@ -1,7 +1,7 @@
+import { capitalised, listed, sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn, type Violation } from "../finding.ts";
 import { ifKnown, isUnknown } from "../known.ts";
 import type { Backend, Cluster, LoadBalancer, NodePool, PublicIp, Resource, ResourceRef } from "../model.ts";
-import { capitalised, listed, sentences } from "../words.ts";
 import { poolsByCluster } from "./egress.ts";
 import { type Terms, termIn } from "./remedies.ts";
 import type { Topology } from "./topology.ts";

@@ -1,8 +1,8 @@
+import { counted, sentences } from "../../runtime/words.ts";
 import { availablePorts, maxMembers, maxPortsPerNode, minIps } from "../../snat/ports.ts";
 import { automaticPorts, MAX_AUTOMATIC_MEMBERS, tierCrossings } from "../../snat/tiers.ts";
 import type { Violation } from "../finding.ts";
 import type { Position } from "../model.ts";
-import { counted, sentences } from "../words.ts";
 import type { Egress } from "./egress.ts";
 import type { NodeCount } from "./node-count.ts";
 import { ipsSetting, maxIps, natGatewayIn, outboundRuleIn, portsSetting } from "./remedies.ts";

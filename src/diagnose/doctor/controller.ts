@@ -2,11 +2,11 @@
 import { ifKnown, isUnknown } from "../../check/known.ts";
 import type { Controller } from "../../check/rules/options.ts";
 import { problemsOf } from "../../check/rules/services/controllers.ts";
-import { sentences } from "../../check/words.ts";
 import { PREFIX } from "../../cloud/aws/rules/annotations.ts";
 import { readyCondition } from "../../kube/status.ts";
 import { FINALIZERS, WEIR_CLASS } from "../../model/placement.ts";
 import type { Service } from "../../model/service.ts";
+import { sentences } from "../../runtime/words.ts";
 import { explain } from "../explain/explain.ts";
 import type { ServiceEvent } from "./cluster.ts";
 import { failed, ok, problem, type Step, unknown, warning } from "./report.ts";

@@ -1,9 +1,9 @@
 // The last step: whether the Service has ready endpoints, and if not, why.
 import { ifKnown, isUnknown, type Known, mapKnown } from "../../check/known.ts";
-import { counted, listed } from "../../check/words.ts";
 import { unique } from "../../model/collections.ts";
 import type { IpFamily } from "../../model/objects.ts";
 import type { ServicePort } from "../../model/service.ts";
+import { counted, listed } from "../../runtime/words.ts";
 import { type Container, selectorOf } from "./cluster.ts";
 import { failed, ok, type Step, unknown, warning } from "./report.ts";
 import { portName, type Subject } from "./subject.ts";

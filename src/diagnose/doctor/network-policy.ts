@@ -1,10 +1,10 @@
 // The last firewall layer. Whether a policy is enforced, and which source address the pods then see, depends on the
 // network plugin. So a policy that shuts the load balancer out is a warning, and never fails the step.
 import { ifKnown, isUnknown } from "../../check/known.ts";
-import { listed } from "../../check/words.ts";
 import { unique } from "../../model/collections.ts";
 import { selects } from "../../model/label-selector.ts";
 import type { ServicePort } from "../../model/service.ts";
+import { listed } from "../../runtime/words.ts";
 import type { NetworkPolicy, Pod } from "./cluster.ts";
 import { readyEndpointsOf } from "./endpoints.ts";
 import { ok, type Step, unknown, warning } from "./report.ts";

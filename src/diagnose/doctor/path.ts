@@ -1,8 +1,8 @@
 // Follows one port from the load balancer's rule to the pods. It is pure, and the same for both clouds.
 import { ifKnown, isUnknown } from "../../check/known.ts";
-import { counted, listed } from "../../check/words.ts";
 import { addTo, groupBy, unique } from "../../model/collections.ts";
 import { lacksMembers } from "../../reconcile/targets.ts";
+import { counted, listed } from "../../runtime/words.ts";
 import { type Endpoint, readyEndpointsOf } from "./endpoints.ts";
 import { followProbe } from "./probe.ts";
 import { failed, ok, type Path, problem, type Step, unknown, warning } from "./report.ts";

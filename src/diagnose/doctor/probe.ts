@@ -1,8 +1,8 @@
 // Which members pass the load balancer's probe: by what answers on its port, and by what the cloud reports.
 import { ifKnown } from "../../check/known.ts";
-import { counted, listed, sentences } from "../../check/words.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { Service, ServicePort } from "../../model/service.ts";
+import { counted, listed, sentences } from "../../runtime/words.ts";
 import { containersOf, readyEndpointsOf } from "./endpoints.ts";
 import { ok, problem, type Step, unknown, warning } from "./report.ts";
 import { type Forwarding, type Member, type Probe, resyncRemedy, type Subject } from "./subject.ts";

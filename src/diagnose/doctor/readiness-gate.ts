@@ -1,11 +1,11 @@
 // Pods that are not ready only because of Weir's readiness gate.
 import { ifKnown } from "../../check/known.ts";
-import { listed } from "../../check/words.ts";
 import { asksForIpTargets } from "../../cloud/aws/pod-targets/queue-key.ts";
 import { PREFIX } from "../../cloud/aws/rules/annotations.ts";
 import { groupBy } from "../../model/collections.ts";
 import { WEIR_CLASS } from "../../model/placement.ts";
 import { READINESS_GATE } from "../../model/pod.ts";
+import { listed } from "../../runtime/words.ts";
 import { type Step, warning } from "./report.ts";
 import type { Subject } from "./subject.ts";
 

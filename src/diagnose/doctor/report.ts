@@ -1,7 +1,7 @@
 // What `weir doctor` finds. `--json` prints a DoctorReport as it is.
 import type { Unknown } from "../../check/known.ts";
-import { capitalised } from "../../check/words.ts";
 import type { Protocol } from "../../model/objects.ts";
+import { capitalised } from "../../runtime/words.ts";
 
 /** In the order in which a packet meets them. Azure has `frontend`, `private-link` and `rule`, and AWS has `listener`. */
 const STEP_NAMES = [

@@ -1,5 +1,5 @@
-import { counted } from "../../check/words.ts";
 import { type Paint, printable, type Style, table } from "../../runtime/terminal.ts";
+import { counted } from "../../runtime/words.ts";
 import type { DoctorReport, Orphan, ServiceReport, Status, Step } from "./report.ts";
 
 const STYLES: Readonly<Record<Status, Style>> = {

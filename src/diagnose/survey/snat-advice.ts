@@ -1,7 +1,7 @@
 // Judges measured SNAT use, and sizes the ports and IPs from it.
 import type { Capacity } from "../../check/finding.ts";
-import { counted, sentences } from "../../check/words.ts";
 import { shortId } from "../../cloud/azure/rules/resource-id.ts";
+import { counted, sentences } from "../../runtime/words.ts";
 import { grouped } from "../../snat/describe.ts";
 import {
   MAX_PORTS_PER_NODE,

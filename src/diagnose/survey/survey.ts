@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
 import { type Capacity, type RuleId, SEVERITIES } from "../../check/finding.ts";
 import { ifKnown, isUnknown, Unknown } from "../../check/known.ts";
-import { counted, sentences } from "../../check/words.ts";
 import type { ArmClient } from "../../cloud/azure/client/client.ts";
 import type { LoadBalancer, Resource } from "../../cloud/azure/client/types.ts";
 import { parseResourceId, sameId, shortId } from "../../cloud/azure/rules/resource-id.ts";
 import { type Clock, MINUTE_MS } from "../../runtime/clock.ts";
 import { InputError, messageOf } from "../../runtime/input-error.ts";
+import { counted, sentences } from "../../runtime/words.ts";
 import { grouped } from "../../snat/describe.ts";
 import { API_USAGE_NOTES, readApiCalls, readWrites, throttlingFindings } from "./api-usage.ts";
 import { ruleCountFindings } from "./balancer-limits.ts";

@@ -1,6 +1,6 @@
 // The phrases and tables that the text and HTML reports share.
 import { SEVERITIES } from "../../check/finding.ts";
-import { counted } from "../../check/words.ts";
+import { counted } from "../../runtime/words.ts";
 import { grouped } from "../../snat/describe.ts";
 import { shareAtLargest } from "./headroom.ts";
 import type { Limit, SurveyedCluster, SurveyedSubscription, SurveyReport } from "./report.ts";

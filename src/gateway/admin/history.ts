@@ -5,7 +5,7 @@ import { type CallTotals, type LimitReport, OTHERS, UNVERIFIED } from "./report.
 
 export const STEP_MS = 5 * SECOND_MS;
 const STEPS = 180;
-/** Past this, further clients and operations are counted together. Calls that went wrong get as many again. */
+/** Further clients and operations share one row. For calls that went wrong, the bound is twice this. */
 const MAX_ROWS_PER_STEP = 400;
 const MAX_SUBSCRIPTIONS = 100;
 
@@ -29,7 +29,7 @@ interface SubscriptionStep {
   readonly samples: Map<string, LimitSample>;
 }
 
-export interface Step {
+export interface HistoryStep {
   readonly startMs: number;
   readonly totals: CallTotals;
   readonly unverified: CallTotals;
@@ -70,17 +70,17 @@ export function errorsIn({ throttled, refused, failed, unauthorized, abandoned }
   return throttled + refused + failed + unauthorized + abandoned;
 }
 
-/** Who spent what, and what was left, in the last 15 minutes. */
-export class History {
+/** Each client's calls and each limit's level over the last 15 minutes. */
+export class CallHistory {
   readonly #clock: Clock;
-  readonly #steps: Step[] = [];
+  readonly #steps: HistoryStep[] = [];
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   /** Oldest first, up to now, with none missing. */
-  steps(): readonly Step[] {
+  steps(): readonly HistoryStep[] {
     this.#currentStep();
     return this.#steps;
   }
@@ -108,7 +108,7 @@ export class History {
       samples?.set(sample.name, sample);
   }
 
-  #currentStep(): Step {
+  #currentStep(): HistoryStep {
     const startMs = Math.floor(this.#clock.nowMs() / STEP_MS) * STEP_MS;
     let step = this.#steps.at(-1);
     while (!step || step.startMs < startMs) {
@@ -144,7 +144,7 @@ function columnOf({ outcome, status = 0 }: CallRecord): keyof CallTotals {
   return outcome === "shared" ? "shared" : "sent";
 }
 
-function rowOf(step: Step, subscription: string, id: RowId, wentWrong: boolean): UsageRow | undefined {
+function rowOf(step: HistoryStep, subscription: string, id: RowId, wentWrong: boolean): UsageRow | undefined {
   const rows = subscriptionIn(step, subscription)?.rows;
   const key = `${id.clientId} ${id.label ?? ""} ${id.operation}`;
   const known = rows?.get(key);
@@ -158,14 +158,14 @@ function rowOf(step: Step, subscription: string, id: RowId, wentWrong: boolean):
   return row;
 }
 
-function unverifiedRowOf({ unverifiedRows }: Step, subscription: string): UsageRow | undefined {
+function unverifiedRowOf({ unverifiedRows }: HistoryStep, subscription: string): UsageRow | undefined {
   if (!unverifiedRows.has(subscription) && unverifiedRows.size < MAX_SUBSCRIPTIONS) {
     unverifiedRows.set(subscription, { clientId: UNVERIFIED, operation: UNVERIFIED, ...noCalls() });
   }
   return unverifiedRows.get(subscription);
 }
 
-function subscriptionIn({ subscriptions }: Step, id: string): SubscriptionStep | undefined {
+function subscriptionIn({ subscriptions }: HistoryStep, id: string): SubscriptionStep | undefined {
   if (!subscriptions.has(id) && subscriptions.size < MAX_SUBSCRIPTIONS) {
     subscriptions.set(id, { rows: new Map(), samples: new Map() });
   }

@@ -1,22 +1,29 @@
 import type { Budget, LimitStatus } from "../../budget/budget.ts";
 import { type Cancel, type Clock, SECOND_MS } from "../../runtime/clock.ts";
-import type { Mode } from "../admission.ts";
+import type { GatewayMode } from "../admission.ts";
 import type { Gateway } from "../gateway.ts";
-import { addCalls, type History, type LimitSample, noCalls, STEP_MS, type Step } from "./history.ts";
+import {
+  addCalls,
+  type CallHistory,
+  type HistoryStep,
+  type LimitSample,
+  noCalls,
+  STEP_MS,
+} from "./history.ts";
 import type { HoldReport, LimitReport, StatusReport, SubscriptionReport } from "./report.ts";
 import { usageOf } from "./usage.ts";
 
 export interface StatusSources {
-  readonly mode: Mode;
+  readonly mode: GatewayMode;
   readonly upstream: string;
   readonly gateway: Gateway;
   readonly budget: Budget;
-  readonly history: History;
+  readonly history: CallHistory;
 }
 
 const MAX_HOLDS_SHOWN = 20;
 
-/** Notes what is left of each limit, twice in each step of the history, until cancelled. */
+/** Until cancelled, records what is left of each limit, twice in each step of the history. */
 export function sampleLevels({ budget, history }: StatusSources, clock: Clock): Cancel {
   const takeSample = (): void => {
     for (const [account, limits] of byAccount(budget.snapshot().limits, history.steps())) {
@@ -49,7 +56,7 @@ export function statusReport({ mode, upstream, gateway, budget, history }: Statu
 function subscriptionReport(
   id: string,
   limits: readonly LimitStatus[],
-  steps: readonly Step[],
+  steps: readonly HistoryStep[],
 ): SubscriptionReport {
   const holds = holdsOf(limits);
   const reports = limitReports(id, limits, steps);
@@ -58,7 +65,11 @@ function subscriptionReport(
 }
 
 /** The budget forgets a limit once it is full and idle, but its past is still worth a chart. */
-function limitReports(id: string, limits: readonly LimitStatus[], steps: readonly Step[]): LimitReport[] {
+function limitReports(
+  id: string,
+  limits: readonly LimitStatus[],
+  steps: readonly HistoryStep[],
+): LimitReport[] {
   const past = steps.map((step) => step.subscriptions.get(id)?.samples);
   const current = new Map<string, LimitSample>();
   for (const { name, scope, capacity } of past.flatMap((samples) => [...(samples?.values() ?? [])])) {
@@ -74,7 +85,10 @@ function limitReports(id: string, limits: readonly LimitStatus[], steps: readonl
 }
 
 /** Only accounts in which ARM has accepted a token, or that ARM throttles: the rest may be made up. */
-function byAccount(limits: readonly LimitStatus[], steps: readonly Step[]): Map<string, LimitStatus[]> {
+function byAccount(
+  limits: readonly LimitStatus[],
+  steps: readonly HistoryStep[],
+): Map<string, LimitStatus[]> {
   const accounts = new Map<string, LimitStatus[]>();
   for (const step of steps) {
     for (const [account, { rows }] of step.subscriptions) if (rows.size > 0) accounts.set(account, []);

@@ -1,19 +1,19 @@
 // Adds up one subscription's history, and chooses which clients and operations get a row of their own.
 
-import { addCalls, errorsIn, noCalls, type Step, type UsageRow } from "./history.ts";
+import { addCalls, errorsIn, type HistoryStep, noCalls, type UsageRow } from "./history.ts";
 import { type CallTotals, type ClientReport, type OperationReport, OTHERS } from "./report.ts";
 
 const BUSIEST_LISTED = 10;
 /** How many more are listed because their calls went wrong, or because a limit of theirs is shown. */
 const TROUBLED_LISTED = 50;
 
-export interface Usage extends CallTotals {
+export interface SubscriptionUsage extends CallTotals {
   readonly clients: readonly ClientReport[];
   readonly operations: readonly OperationReport[];
 }
 
 /** The rows of one client and label, or of one operation. */
-interface Group {
+interface RowGroup {
   readonly first: UsageRow;
   readonly totals: CallTotals;
   readonly rows: { readonly row: UsageRow; readonly stepIndex: number }[];
@@ -22,20 +22,20 @@ interface Group {
 /** `limitOwners` are the ids of clients whom the page names beside a hold or a limit. */
 export function usageOf(
   subscription: string,
-  steps: readonly Step[],
+  steps: readonly HistoryStep[],
   limitOwners: ReadonlySet<string | undefined>,
-): Usage {
+): SubscriptionUsage {
   const rows = steps.flatMap(({ subscriptions, unverifiedRows }, stepIndex) =>
     [...(subscriptions.get(subscription)?.rows.values() ?? []), unverifiedRows.get(subscription)].flatMap(
       (row) => (row ? { row, stepIndex } : []),
     ),
   );
-  const clients = grouped(rows, ({ clientId, label = "" }) => `${clientId} ${label}`);
-  const operations = grouped(rows, ({ operation }) => operation);
+  const clients = groupRows(rows, ({ clientId, label = "" }) => `${clientId} ${label}`);
+  const operations = groupRows(rows, ({ operation }) => operation);
   return {
     ...operations.reduce((sum, { totals }) => addCalls(sum, totals), noCalls()),
-    clients: listed(clients, limitOwners).map((client) => clientReport(client, steps)),
-    operations: listed(operations, new Set()).map(({ first, totals }) => ({
+    clients: groupsToShow(clients, limitOwners).map((client) => clientReport(client, steps)),
+    operations: groupsToShow(operations, new Set()).map(({ first, totals }) => ({
       operation: first.operation,
       ...totals,
     })),
@@ -43,8 +43,8 @@ export function usageOf(
 }
 
 /** Those with the most calls first. */
-function grouped(rows: Group["rows"], keyOf: (row: UsageRow) => string): Group[] {
-  const groups = new Map<string, Group>();
+function groupRows(rows: RowGroup["rows"], keyOf: (row: UsageRow) => string): RowGroup[] {
+  const groups = new Map<string, RowGroup>();
   for (const entry of rows) {
     const key = keyOf(entry.row);
     const group = groups.get(key) ?? { first: entry.row, totals: noCalls(), rows: [] };
@@ -56,9 +56,9 @@ function grouped(rows: Group["rows"], keyOf: (row: UsageRow) => string): Group[]
 }
 
 /** The busiest, then those in trouble, then one group for all the rest, so that the rows add up to the total. */
-function listed(groups: readonly Group[], limitOwners: ReadonlySet<string | undefined>): Group[] {
+function groupsToShow(groups: readonly RowGroup[], limitOwners: ReadonlySet<string | undefined>): RowGroup[] {
   const named = groups.filter(({ first }) => first.clientId !== OTHERS);
-  const ownsLimit = ({ first }: Group): number => Number(limitOwners.has(first.clientId));
+  const ownsLimit = ({ first }: RowGroup): number => Number(limitOwners.has(first.clientId));
   const troubled = named
     .slice(BUSIEST_LISTED)
     .filter((group) => ownsLimit(group) || errorsIn(group.totals) > 0)
@@ -66,11 +66,11 @@ function listed(groups: readonly Group[], limitOwners: ReadonlySet<string | unde
   const shown = new Set([...named.slice(0, BUSIEST_LISTED), ...troubled.slice(0, TROUBLED_LISTED)]);
   const rest = groups.flatMap((group) => (shown.has(group) ? [] : group.rows));
   const first = { clientId: OTHERS, operation: OTHERS, ...noCalls() };
-  const others = grouped(rest, () => OTHERS).map((group) => ({ ...group, first }));
+  const others = groupRows(rest, () => OTHERS).map((group) => ({ ...group, first }));
   return [...named.filter((group) => shown.has(group)), ...others];
 }
 
-function clientReport({ first, totals, rows }: Group, steps: readonly Step[]): ClientReport {
+function clientReport({ first, totals, rows }: RowGroup, steps: readonly HistoryStep[]): ClientReport {
   const history = steps.map(() => 0);
   for (const { row, stepIndex } of rows) history[stepIndex] = (history[stepIndex] ?? 0) + row.sent;
   return {
@@ -79,6 +79,6 @@ function clientReport({ first, totals, rows }: Group, steps: readonly Step[]): C
     label: first.label,
     ...totals,
     history,
-    topOperation: grouped(rows, ({ operation }) => operation)[0]?.first.operation ?? "",
+    topOperation: groupRows(rows, ({ operation }) => operation)[0]?.first.operation ?? "",
   };
 }

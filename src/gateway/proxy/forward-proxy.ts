@@ -23,8 +23,8 @@ import { sendAndClose } from "../server/replies.ts";
 import type { RequestHandler } from "../server/request-handler.ts";
 import type { HostFilter } from "./allowed-hosts.ts";
 import type { ProxyCertificate } from "./ca.ts";
-import type { Route } from "./parent-proxy.ts";
-import { dial, join, relay } from "./tunnel.ts";
+import type { EgressRoute } from "./parent-proxy.ts";
+import { dial, pipeBothWays, relay } from "./tunnel.ts";
 
 export interface ProxySettings {
   readonly listen: ListenAddress;
@@ -32,21 +32,21 @@ export interface ProxySettings {
   readonly certificate: ProxyCertificate;
   /** The hosts, other than ARM, that clients may reach. */
   readonly allows: HostFilter;
-  readonly route: Route;
+  readonly route: EgressRoute;
   /** If set, clients must give it. Otherwise any credentials pass, and the user name is the client's label. */
   readonly password?: string;
 }
 
-interface Refusal {
+interface ProxyRefusal {
   readonly reply: HttpResponse;
   /** For the status line, which is all that most clients show of a refused CONNECT. */
   readonly reason?: string;
 }
 
-type Decision =
+type RoutingDecision =
   | { readonly kind: "arm"; readonly origin: string; readonly label: string | undefined }
   | { readonly kind: "other" }
-  | ({ readonly kind: "refused" } & Refusal);
+  | ({ readonly kind: "refused" } & ProxyRefusal);
 
 const ESTABLISHED = "HTTP/1.1 200 Connection Established\r\n\r\n";
 const WARN_EVERY_MS = 10 * MINUTE_MS;
@@ -137,7 +137,7 @@ export class ForwardProxy {
       if (client.destroyed) server.destroy();
       else {
         client.write(ESTABLISHED);
-        join(client, server);
+        pipeBothWays(client, server);
       }
     } catch (error) {
       const { reply, reason } = this.#unreachable(target, error);
@@ -174,7 +174,7 @@ export class ForwardProxy {
     } else refuse(response, IN_THE_CLEAR);
   }
 
-  #decide(request: IncomingMessage, target: HostPort): Decision {
+  #decide(request: IncomingMessage, target: HostPort): RoutingDecision {
     const { upstream, allows, password } = this.#settings;
     const given = credentialsOf(request);
     if (password !== undefined && !isSame(given.password, password)) {
@@ -182,7 +182,7 @@ export class ForwardProxy {
     }
     const { host, port } = target;
     const cloud = port === 443 ? cloudOfArmHost(host) : undefined;
-    // A token for one cloud must not be sent to another. An upstream of no known cloud may stand for any.
+    // A token for one cloud must not be sent to another. An upstream that is no known cloud's, such as the emulator, serves all.
     if (cloud && cloud === (cloudOfArmHost(new URL(upstream).hostname) ?? cloud)) {
       return {
         kind: "arm",
@@ -200,7 +200,7 @@ export class ForwardProxy {
     return { kind: "other" };
   }
 
-  #notAllowed(target: HostPort, isOtherCloud: boolean): Refusal {
+  #notAllowed(target: HostPort, isOtherCloud: boolean): ProxyRefusal {
     const { host, port } = target;
     const remedy = isOtherCloud
       ? `This gateway serves ${this.#settings.upstream}. Use one that was started with --upstream https://${host}`
@@ -211,7 +211,7 @@ export class ForwardProxy {
   }
 
   /** It is logged too, since some clients, such as curl, show only the status of a failed CONNECT. */
-  #unreachable(target: HostPort, error: unknown): Refusal {
+  #unreachable(target: HostPort, error: unknown): ProxyRefusal {
     const { message: code, remedy } =
       error instanceof ConnectError
         ? error

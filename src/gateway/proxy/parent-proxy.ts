@@ -12,7 +12,7 @@ export interface ParentProxy {
 }
 
 /** How the gateway reaches other hosts. */
-export interface Route {
+export interface EgressRoute {
   readonly parent?: ParentProxy;
   /** The roots to trust where the gateway itself speaks TLS, in PEM. Node's own unless given. */
   readonly roots?: string;

@@ -16,12 +16,12 @@ import { ConnectError } from "../connect-error.ts";
 import { endToEndHeaders } from "../headers.ts";
 import { errorCode } from "../local-replies.ts";
 import { formatAuthority, type HostPort, hostPortOf } from "../server/addresses.ts";
-import { proxyAuthorization, type Route } from "./parent-proxy.ts";
+import { type EgressRoute, proxyAuthorization } from "./parent-proxy.ts";
 
 const CONNECT_TIMEOUT_MS = 30 * SECOND_MS;
 
 /** Resolves with a connection to the target, made through the parent proxy if there is one. */
-export async function dial(target: HostPort, { parent, roots }: Route): Promise<Socket> {
+export async function dial(target: HostPort, { parent, roots }: EgressRoute): Promise<Socket> {
   const signal = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
   const proxy = parent?.urlFor(target);
   const path = formatAuthority(target);
@@ -48,12 +48,12 @@ export async function dial(target: HostPort, { parent, roots }: Route): Promise<
   }
 }
 
-export function join(client: Socket, server: Socket): void {
-  pass(client, server);
-  pass(server, client);
+export function pipeBothWays(client: Socket, server: Socket): void {
+  pipeOneWay(client, server);
+  pipeOneWay(server, client);
 }
 
-function pass(from: Socket, to: Socket): void {
+function pipeOneWay(from: Socket, to: Socket): void {
   from
     .on("error", () => to.destroy())
     .on("close", () => to.destroySoon())
@@ -65,7 +65,7 @@ export async function relay(
   url: URL,
   request: IncomingMessage,
   response: ServerResponse,
-  route: Route,
+  route: EgressRoute,
 ): Promise<void> {
   const proxy = route.parent?.urlFor(hostPortOf(url));
   const forwarded = requestTo(proxy ?? url, {

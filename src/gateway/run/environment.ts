@@ -16,8 +16,8 @@ export const TRUST_VARIABLES = [
   "NODE_EXTRA_CA_CERTS",
 ] as const;
 
-/** By the variable that names them, the roots that its readers trust without the gateway. In PEM. */
-export type Roots = Readonly<Record<(typeof TRUST_VARIABLES)[number], string>>;
+/** For each variable, the root certificates (PEM) that the programs which read it would trust without the gateway. */
+export type TrustedRoots = Readonly<Record<(typeof TRUST_VARIABLES)[number], string>>;
 
 export const SYSTEM_BUNDLES = [
   "/etc/ssl/certs/ca-certificates.crt",
@@ -32,7 +32,7 @@ export function systemBundle(): string | undefined {
   return SYSTEM_BUNDLES.find(existsSync);
 }
 
-export async function readRoots(env: Environment): Promise<Roots> {
+export async function readRoots(env: Environment): Promise<TrustedRoots> {
   const named = async (variable: string): Promise<string | undefined> => {
     const path = env[variable];
     return path ? readBundle(path).catch((error: InputError) => rethrowFor(variable, error)) : undefined;
@@ -55,7 +55,7 @@ export async function readRoots(env: Environment): Promise<Roots> {
 }
 
 /** The gateway calls ARM on behalf of any of these clients, so it trusts what any of them does. */
-export function allRoots(roots: Roots): string {
+export function allRoots(roots: TrustedRoots): string {
   const certificates = [...rootCertificates, ...Object.values(roots)].join("\n").match(CERTIFICATE);
   return [...new Set(certificates)].join("\n");
 }
@@ -87,7 +87,7 @@ function certificatesIn(text: string): string {
 }
 
 /** Writes a bundle for each variable into `folder`: the roots that it stood for, and the gateway's CA. */
-export async function trustVariables(roots: Roots, ca: string, folder: string): Promise<Environment> {
+export async function trustVariables(roots: TrustedRoots, ca: string, folder: string): Promise<Environment> {
   const variables: Record<string, string> = {};
   for (const [variable, pem] of Object.entries(roots)) {
     const file = join(folder, `${variable.toLowerCase()}.pem`);
@@ -99,7 +99,7 @@ export async function trustVariables(roots: Roots, ca: string, folder: string): 
 
 /** An undefined value unsets a variable. */
 export function proxyVariables(env: Environment, proxyUrl: string): Environment {
-  // An entry that covers ARM would take its calls round the gateway. The gateway honours that entry itself.
+  // An entry that covers ARM would make the command bypass the gateway, so only the gateway itself keeps it.
   const coversArm = (entry: string): boolean =>
     ARM_HOSTS.some((host) => exempts(entry, { host, port: 443 })) ||
     cloudOfArmHost(parseAuthority(entry.replace(/^\./, ""))?.host ?? "") !== undefined;

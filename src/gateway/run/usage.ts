@@ -1,12 +1,14 @@
 // What `weir gateway run` tells its user: long waits as they happen, and at the end what was spent.
+
 import type { Budget, LimitStatus } from "../../budget/budget.ts";
 import { type Cancel, type Clock, SECOND_MS } from "../../runtime/clock.ts";
 import { printable, table } from "../../runtime/terminal.ts";
+import { counted } from "../../runtime/words.ts";
 import type { LimitSample } from "../admin/history.ts";
 import { lowestOfEachName } from "../admin/status.ts";
 import type { CallRecord } from "../request-context.ts";
 
-interface Totals {
+interface OperationTotals {
   calls: number;
   waitedMs: number;
   throttled: number;
@@ -19,10 +21,10 @@ const LONG_WAIT_MS = 2 * SECOND_MS;
 const REPEAT_EVERY_MS = 10 * SECOND_MS;
 const MAX_OPERATIONS_SHOWN = 15;
 
-export class Usage {
+export class UsageReporter {
   readonly #budget: Budget;
   readonly #clock: Clock;
-  readonly #byOperation = new Map<string, Totals>();
+  readonly #byOperation = new Map<string, OperationTotals>();
   #failed = 0;
   #serverErrors = 0;
   #unauthorized = 0;
@@ -56,7 +58,7 @@ export class Usage {
     if (this.#clock.nowMs() - this.#sampledMs >= SAMPLE_EVERY_MS) this.#sample();
   }
 
-  /** Tells of each limit that keeps calls waiting for long, or that Azure has throttled, until cancelled. */
+  /** Until cancelled, prints each limit that keeps calls waiting for long or that Azure has throttled. */
   showWaits(say: (line: string) => void): Cancel {
     let dueMs = new Map<string, number>();
     const check = (): void => {
@@ -79,7 +81,7 @@ export class Usage {
     this.#sample();
     const ranked = [...this.#byOperation].sort(([, a], [, b]) => b.calls - a.calls);
     const others = ranked.splice(MAX_OPERATIONS_SHOWN).map(([, totals]) => totals);
-    if (others.length > 0) ranked.push([count(others.length, "other operation"), sum(others)]);
+    if (others.length > 0) ranked.push([counted(others.length, "other operation"), sum(others)]);
     const rows = ranked.map(([operation, { calls, waitedMs, throttled, refused }]) => [
       `  ${operation}`,
       String(calls),
@@ -88,7 +90,7 @@ export class Usage {
     ]);
     const closest = this.#closest;
     const lines = [
-      `${count(total.calls, "call")} to Azure Resource Manager.`,
+      `${counted(total.calls, "call")} to Azure Resource Manager.`,
       table([["  OPERATION", "CALLS", "WAITED", "429s"], ...rows]),
       `  Waited: ${seconds(total.waitedMs)} over all calls; the longest wait was ${seconds(this.#longestWaitMs)}.`,
       `  429s: ${total.throttled} from Azure, ${total.refused} from the gateway.`,
@@ -113,7 +115,7 @@ export class Usage {
 
 function describeWait(limit: LimitStatus): string {
   const { waiting, heldForMs } = limit;
-  const calls = `${count(waiting, "call is", "calls are")} waiting`;
+  const calls = `${counted(waiting, "call is", "calls are")} waiting`;
   if (heldForMs === 0) return printable(`${calls} for room in ${nameOf(limit)}.`);
   const hold = `Azure throttled ${nameOf(limit)}, which is held for ${Math.ceil(heldForMs / SECOND_MS)} s more`;
   return printable(waiting > 0 ? `${hold}; ${calls}.` : `${hold}.`);
@@ -123,13 +125,9 @@ function nameOf({ name, scope }: Pick<LimitStatus, "name" | "scope">): string {
   return scope ? `${name} (${scope})` : name;
 }
 
-function sum(all: readonly Totals[]): Totals {
-  const of = (field: keyof Totals): number => all.reduce((total, each) => total + each[field], 0);
+function sum(all: readonly OperationTotals[]): OperationTotals {
+  const of = (field: keyof OperationTotals): number => all.reduce((total, each) => total + each[field], 0);
   return { calls: of("calls"), waitedMs: of("waitedMs"), throttled: of("throttled"), refused: of("refused") };
-}
-
-function count(amount: number, one: string, many = `${one}s`): string {
-  return `${amount} ${amount === 1 ? one : many}`;
 }
 
 function seconds(ms: number): string {

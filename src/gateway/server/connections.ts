@@ -5,7 +5,7 @@ export const CLIENT_GONE = new Error("the client has gone");
 export const SHUTTING_DOWN = new Error("the gateway is shutting down");
 
 /** One client connection. Its requests share a signal, since a client leaves by closing the connection. */
-export class Connection {
+export class ClientConnection {
   readonly source: string;
   readonly #controller = new AbortController();
   /** Set if the client reached ARM's own name through the proxy. */
@@ -27,10 +27,10 @@ export class Connection {
   }
 }
 
-export class Connections {
-  readonly #open = new Map<Socket, Connection>();
+export class ClientConnections {
+  readonly #open = new Map<Socket, ClientConnection>();
 
-  of(socket: Socket): Connection {
+  of(socket: Socket): ClientConnection {
     return this.#open.get(socket) ?? this.#add(socket);
   }
 
@@ -42,8 +42,8 @@ export class Connections {
     for (const connection of this.#open.values()) connection.abort(reason);
   }
 
-  #add(socket: Socket): Connection {
-    const connection = new Connection(socket);
+  #add(socket: Socket): ClientConnection {
+    const connection = new ClientConnection(socket);
     const onGone = (): void => {
       this.#open.delete(socket);
       connection.abort(CLIENT_GONE);

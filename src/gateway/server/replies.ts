@@ -13,8 +13,8 @@ import {
 } from "../bounds.ts";
 import { CapacityLimiter } from "../capacity-limiter.ts";
 import { COOKIE_SEPARATOR } from "../headers.ts";
-import { localError, retryLater, soonMs } from "../local-replies.ts";
-import type { Reply } from "../streamed-replies.ts";
+import { localError, retryLater, shortRetryAfterMs } from "../local-replies.ts";
+import type { StreamableReply } from "../streamed-replies.ts";
 
 const LINGER_MS = 2 * SECOND_MS;
 
@@ -64,7 +64,7 @@ export class ReplyWriter {
     return this.#memory.used > 0;
   }
 
-  write(response: ServerResponse, reply: Reply): void {
+  write(response: ServerResponse, reply: StreamableReply): void {
     const { status, body, rest } = reply;
     if (response.destroyed) {
       rest?.destroy();
@@ -75,8 +75,9 @@ export class ReplyWriter {
     // Only a read can be repeated, so the reply to anything else is sent even past the bound.
     if (isLarge && !this.#memory.tryAcquire(response, bytes) && response.req.method === "GET") {
       rest?.destroy();
-      const text = "Replies that clients have not read fill the gateway's memory. This one was dropped.";
-      this.write(response, retryLater(text, soonMs(this.#runtime.random)));
+      const text =
+        "The gateway's memory is full of replies that clients have not read, so this reply was dropped.";
+      this.write(response, retryLater(text, shortRetryAfterMs(this.#runtime.random)));
       return;
     }
     writeHead(response, reply);
@@ -114,7 +115,7 @@ export class ReplyWriter {
   }
 }
 
-function writeHead(response: ServerResponse, { status, headers, body, rest }: Reply): void {
+function writeHead(response: ServerResponse, { status, headers, body, rest }: StreamableReply): void {
   const cookies = headers["set-cookie"]?.split(COOKIE_SEPARATOR);
   const lacksLength = headers["content-length"] === undefined && body.length > 0 && !rest;
   if (!cookies && !lacksLength) response.writeHead(status, headers);

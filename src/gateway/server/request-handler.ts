@@ -4,11 +4,11 @@ import { flattenHeaders, type Headers, type HttpResponse } from "../../runtime/h
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { MemoryBounds } from "../bounds.ts";
 import type { Gateway } from "../gateway.ts";
-import { errorCode, localError, soonMs, tooManyRequests } from "../local-replies.ts";
-import type { Reply } from "../streamed-replies.ts";
+import { errorCode, localError, shortRetryAfterMs, tooManyRequests } from "../local-replies.ts";
+import type { StreamableReply } from "../streamed-replies.ts";
 import { formatAuthority, isLoopback, parseAuthority } from "./addresses.ts";
 import type { Certificate } from "./certificate.ts";
-import { CLIENT_GONE, type Connection, Connections, SHUTTING_DOWN } from "./connections.ts";
+import { CLIENT_GONE, type ClientConnection, ClientConnections, SHUTTING_DOWN } from "./connections.ts";
 import { ReplyWriter } from "./replies.ts";
 import { RequestReader } from "./request-reader.ts";
 
@@ -26,7 +26,7 @@ export class RequestHandler {
   readonly #reader: RequestReader;
   readonly #writer: ReplyWriter;
   readonly #keepsAlive: () => boolean;
-  readonly #connections = new Connections();
+  readonly #connections = new ClientConnections();
   #unanswered = 0;
 
   /** While `keepsAlive` says no, each reply closes its connection. */
@@ -76,7 +76,11 @@ export class RequestHandler {
     this.#connections.abort(SHUTTING_DOWN);
   }
 
-  #forward(request: IncomingMessage, connection: Connection, body: Buffer | undefined): Promise<Reply> {
+  #forward(
+    request: IncomingMessage,
+    connection: ClientConnection,
+    body: Buffer | undefined,
+  ): Promise<StreamableReply> {
     const { method = "GET", headers } = request;
     const url = this.#originOf(request, connection) + request.url;
     // Node joins every repeated header but this one.
@@ -89,20 +93,25 @@ export class RequestHandler {
     );
   }
 
-  #reply(response: ServerResponse, reply: Reply): void {
+  #reply(response: ServerResponse, reply: StreamableReply): void {
     if (!this.#keepsAlive()) response.shouldKeepAlive = false;
     this.#writer.write(response, reply);
   }
 
   #explain(error: unknown): HttpResponse {
     const { log, random } = this.#runtime;
-    if (error === SHUTTING_DOWN) return tooManyRequests("This replica is shutting down.", soonMs(random));
+    if (error === SHUTTING_DOWN)
+      return tooManyRequests("This replica is shutting down.", shortRetryAfterMs(random));
     const at = error instanceof Error ? error.stack?.match(/^ +at .*/gm) : undefined;
     log.error({ code: errorCode(error), at }, "A request failed because of a bug in Weir; please report it");
-    return localError(500, "InternalServerError", "An internal error. The gateway's log has more.");
+    return localError(
+      500,
+      "InternalServerError",
+      "An internal error. Please report it, with the gateway's log.",
+    );
   }
 
-  #originOf(request: IncomingMessage, connection: Connection): string {
+  #originOf(request: IncomingMessage, connection: ClientConnection): string {
     if (connection.proxied) return connection.proxied.origin;
     if (this.#options.publicUrl) return this.#options.publicUrl;
     const { host } = request.headers;

@@ -3,7 +3,7 @@ import type { HttpResponse } from "../../runtime/http.ts";
 import type { Random } from "../../runtime/random.ts";
 import { MAX_BODY_BYTES, MAX_HEADER_BYTES, type MemoryBounds } from "../bounds.ts";
 import { CapacityLimiter } from "../capacity-limiter.ts";
-import { soonMs, tooManyRequests } from "../local-replies.ts";
+import { shortRetryAfterMs, tooManyRequests } from "../local-replies.ts";
 import { CLIENT_GONE } from "./connections.ts";
 import { BODY_TOO_LARGE, NOT_A_PATH } from "./replies.ts";
 
@@ -62,6 +62,11 @@ export class RequestReader {
   }
 
   #full(): ReadResult {
-    return { refusal: tooManyRequests("Waiting requests fill the gateway's memory.", soonMs(this.#random)) };
+    return {
+      refusal: tooManyRequests(
+        "The gateway's memory is full of waiting requests.",
+        shortRetryAfterMs(this.#random),
+      ),
+    };
   }
 }

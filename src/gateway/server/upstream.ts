@@ -7,8 +7,8 @@ import { KIB, MAX_HEADER_BYTES, MAX_WHOLE_REPLY_BYTES } from "../bounds.ts";
 import { ConnectError } from "../connect-error.ts";
 import { COOKIE_SEPARATOR } from "../headers.ts";
 import { errorCode } from "../local-replies.ts";
-import { proxyAuthorization, type Route } from "../proxy/parent-proxy.ts";
-import { deferErrors, type Reply, type StreamingTransport } from "../streamed-replies.ts";
+import { type EgressRoute, proxyAuthorization } from "../proxy/parent-proxy.ts";
+import { deferErrors, type StreamableReply, type StreamingTransport } from "../streamed-replies.ts";
 import { hostPortOf, isLoopback } from "./addresses.ts";
 
 type RawHeaders = Record<string, string | string[] | undefined>;
@@ -31,7 +31,7 @@ export function openUpstream(
   origin: string,
   clock: Clock,
   timeoutMs: number,
-  { parent, roots }: Route = {},
+  { parent, roots }: EgressRoute = {},
 ): Upstream {
   const tls = roots === undefined ? undefined : { secureContext: createSecureContext({ ca: roots }) };
   const options = {
@@ -72,7 +72,7 @@ function connectErrorOf(error: Error, proxy: URL | undefined): ConnectError {
 }
 
 interface Resolvers {
-  resolve(reply: Reply): void;
+  resolve(reply: StreamableReply): void;
   reject(error: unknown): void;
   failToConnect(error: Error): void;
 }

@@ -27,7 +27,7 @@ function show(status: StatusReport): void {
   );
 }
 
-/** Calls with an unverified token may belong to no subscription on the page, so failures are told here too. */
+/** Calls with an unverified token may belong to no subscription on the page, so failures are also shown at the top. */
 function problemsIn({ totals, unverified, upstream, times, stepSeconds }: StatusReport): string[] {
   const period = `in the last ${span(times.length * stepSeconds)}`;
   const problems = [
@@ -45,7 +45,7 @@ function problemsIn({ totals, unverified, upstream, times, stepSeconds }: Status
 function warningFor(status: StatusReport | undefined): string {
   if (!status) return "The gateway does not answer. These figures are old.";
   return status.store === "away"
-    ? "The shared store is away, so this replica keeps to a cautious local share."
+    ? "The shared store does not answer, so this replica uses only a part of each limit."
     : "";
 }
 

@@ -1,9 +1,9 @@
 import { InputError } from "../../../runtime/input-error.ts";
+import { listed } from "../../../runtime/words.ts";
 import { Field } from "../../input/field.ts";
 import { normalizeId } from "../../inventory.ts";
 import { isUnknown, type Unknown } from "../../known.ts";
 import { fixedSize, type Resource, type ResourceMeta, type ResourceSet } from "../../model.ts";
-import { listed } from "../../words.ts";
 import { isSupportedType, readAzureResource } from "../azure/resource.ts";
 import type { Declaration } from "./declarations.ts";
 import { DEPLOYMENTS, Deployment } from "./deployment.ts";

@@ -5,7 +5,7 @@ import { isIPv6 } from "node:net";
 import { PREFIX } from "../../../cloud/aws/rules/annotations.ts";
 import { canonicalRange, isPrivateRange } from "../../../cloud/aws/rules/cidr.ts";
 import type { Service } from "../../../model/service.ts";
-import { listed } from "../../words.ts";
+import { listed } from "../../../runtime/words.ts";
 import { isLoadBalancerName, LOAD_BALANCER_NAME_RULE } from "../aws-load-balancers.ts";
 import {
   AwsAnnotations,

@@ -7,8 +7,8 @@ import { readSpec, type ServiceSpec } from "../../../cloud/azure/rules/spec.ts";
 import { addTo, unique } from "../../../model/collections.ts";
 import { placementOf } from "../../../model/placement.ts";
 import type { SizeLimit } from "../../../model/size-limit.ts";
+import { counted, sentences } from "../../../runtime/words.ts";
 import { type Finding, findingOn, type RuleId } from "../../finding.ts";
-import { counted, sentences } from "../../words.ts";
 import { overflow } from "../refusals.ts";
 import type { Entry, Nodes, ServiceWithController } from "./served.ts";
 

@@ -3,7 +3,7 @@
 import { isIPv4 } from "node:net";
 import { PREFIX } from "../../../cloud/aws/rules/annotations.ts";
 import type { Service } from "../../../model/service.ts";
-import { listed } from "../../words.ts";
+import { listed } from "../../../runtime/words.ts";
 import {
   AwsAnnotations,
   BOOLEAN,

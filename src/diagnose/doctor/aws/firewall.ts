@@ -1,10 +1,10 @@
 // What security groups and network ACLs do with a packet. The VPC guide's "Security group rules" and "Network ACL rules".
 import type { IpPermission, NetworkAclEntry, SecurityGroup, Subnet } from "@aws-sdk/client-ec2";
 import { isUnknown, Unknown } from "../../../check/known.ts";
-import { listed } from "../../../check/words.ts";
 import { contains, parseRange } from "../../../cloud/azure/rules/cidr.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
+import { listed } from "../../../runtime/words.ts";
 import { type Decision, unreadLayer } from "../subject.ts";
 import type { Vpc } from "./account.ts";
 

@@ -1,6 +1,5 @@
 // From a published host name to its load balancer, listeners and targets on AWS.
 import { ifKnown, isUnknown, type Known, Unknown } from "../../../check/known.ts";
-import { listed } from "../../../check/words.ts";
 import { selectNodes } from "../../../cloud/aws/desired/backends.ts";
 import { instanceIdOf } from "../../../cloud/aws/observed/instance-cache.ts";
 import { tableOf } from "../../../cloud/aws/observed/read-ec2.ts";
@@ -10,6 +9,7 @@ import { familyOf, formatRange, parseRange } from "../../../cloud/azure/rules/ci
 import { isControlPlane } from "../../../cloud/azure/rules/nodes.ts";
 import { WEIR_CLASS } from "../../../model/placement.ts";
 import type { Service, ServicePort } from "../../../model/service.ts";
+import { listed } from "../../../runtime/words.ts";
 import type { ClusterNode } from "../cluster.ts";
 import { endpointsOf, readyEndpointsOf } from "../endpoints.ts";
 import { failed, ok, problem, type Step, unknown, warning } from "../report.ts";

@@ -1,6 +1,5 @@
 // What a node's network security groups do with a packet. Microsoft's "How network security groups filter traffic".
 import { isUnknown, type Known } from "../../../check/known.ts";
-import { listed } from "../../../check/words.ts";
 import type { Reference, SecurityGroup, SecurityRule, Subnet } from "../../../cloud/azure/client/types.ts";
 import {
   appliesTo,
@@ -15,6 +14,7 @@ import { familyOf, formatRange, isAddress, rangeOf } from "../../../cloud/azure/
 import { lastSegment, resourceId, sameId, shortId } from "../../../cloud/azure/rules/resource-id.ts";
 import { addTo, memoised, unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
+import { listed } from "../../../runtime/words.ts";
 import { type Decision, unreadLayer } from "../subject.ts";
 import type { AzureNetwork, NodeInterface } from "./network.ts";
 

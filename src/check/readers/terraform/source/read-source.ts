@@ -1,9 +1,9 @@
 // Reads Terraform and OpenTofu source: evaluates each root module in each of its environments.
 
 import { InputError } from "../../../../runtime/input-error.ts";
+import { counted, listed } from "../../../../runtime/words.ts";
 import type { Source } from "../../../input/sources.ts";
 import type { Resource, ResourceSet } from "../../../model.ts";
-import { counted, listed } from "../../../words.ts";
 import { unreadFrom } from "../../unread.ts";
 import { Evaluator } from "../hcl/evaluate.ts";
 import { literalText } from "../hcl/syntax.ts";

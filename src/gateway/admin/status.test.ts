@@ -2,13 +2,13 @@ import { expect, test } from "vitest";
 import { MINUTE_MS } from "../../runtime/clock.ts";
 import { jsonResponse } from "../../runtime/http.ts";
 import { ARM, account, bearer, startRig, throttled, times } from "../gateway.test-support.ts";
-import { History } from "./history.ts";
+import { CallHistory } from "./history.ts";
 import { sampleLevels, statusReport } from "./status.ts";
 
 function watchedRig() {
   const clients = [{ id: "bob", name: "terraform" }];
   const rig = startRig({ clients, onCall: (record) => history.recordCall(record) });
-  const history = new History(rig.clock);
+  const history = new CallHistory(rig.clock);
   const sources = { mode: "enforce", upstream: ARM, gateway: rig.gateway, budget: rig.budget, history };
   sampleLevels(sources, rig.clock);
   return { ...rig, status: () => statusReport(sources) };

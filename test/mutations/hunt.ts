@@ -41,19 +41,35 @@ export async function hunt(mutant: Mutant, lastSeed: number): Promise<Violation 
   return undefined;
 }
 
-/** The edits exist only in this bundle. It lies under node_modules, so that it finds the packages. */
-export async function build(edits: readonly Edit[]): Promise<typeof runChaos> {
-  mkdirSync(CACHE, { recursive: true });
-  const file = join(mkdtempSync(join(CACHE, "mutant-")), "run.mjs");
+/** Whether the test fails with the edits. That it passes without them, `npm test` shows. */
+export async function failsTest({ file, title }: NonNullable<Mutant["test"]>, edits: readonly Edit[]) {
+  const { createVitest } = await import("vitest/node");
+  const options = { root: ROOT, watch: false, reporters: [{}], testNamePattern: title, bail: 1 };
+  const vitest = await createVitest("test", options, { plugins: [{ ...mutating(edits), enforce: "pre" }] });
+  const { exitCode } = process;
+  const { testModules } = await vitest.start([file]).finally(() => vitest.close());
+  // Vitest sets it for the failure that is wanted here.
+  process.exitCode = exitCode;
+  return testModules.some(({ children }) => [...children.allTests("failed")].length > 0);
+}
+
+function mutating(edits: readonly Edit[]) {
   const transform = (source: string, path: string): string | undefined => {
     const here = edits.filter(({ file }) => path === join(ROOT, "src", file));
     return here.length > 0 ? here.reduce(edited, source) : undefined;
   };
+  return { name: "mutate", transform };
+}
+
+/** The edits exist only in this bundle. It lies under node_modules, so that it finds the packages. */
+export async function build(edits: readonly Edit[]): Promise<typeof runChaos> {
+  mkdirSync(CACHE, { recursive: true });
+  const file = join(mkdtempSync(join(CACHE, "mutant-")), "run.mjs");
   await Rolldown.build({
     input: join(ROOT, "src/sim/chaos/run.ts"),
     platform: "node",
     external: /^[@a-z][\w./:-]*$/,
-    plugins: [{ name: "mutate", transform }],
+    plugins: [mutating(edits)],
     logLevel: "silent",
     output: { file, codeSplitting: false },
   });

@@ -1,8 +1,8 @@
-// Removes each safety rule in turn, and prints the property that notices. Exits 1 if a mutant survives.
+// Removes each safety rule in turn, and prints the property or test that notices. Exits 1 if a mutant survives.
 import { Command } from "commander";
 import { wholeNumber } from "../../src/cli/options.ts";
-import { hunt } from "./hunt.ts";
-import { MUTANTS } from "./mutants.ts";
+import { failsTest, hunt } from "./hunt.ts";
+import { MUTANTS, type Mutant } from "./mutants.ts";
 
 const program = new Command("npm run test:mutations --")
   .argument("[words...]", "only the mutants whose rule, cloud or name has one of these")
@@ -19,9 +19,14 @@ if (chosen.length === 0) program.error(`No mutant has "${words.join('" or "')}".
 console.log("| Rule | Cloud | Mutant | Caught by |\n| --- | --- | --- | --- |");
 for (const mutant of chosen) {
   const { rule, cloud, name } = mutant;
+  const catcher = await caughtBy(mutant);
+  console.log(`| ${rule} | ${cloud} | ${name} | ${catcher ? `\`${catcher}\`` : "SURVIVED"} |`);
+  if (!catcher) process.exitCode = 1;
+}
+
+async function caughtBy(mutant: Mutant): Promise<string | undefined> {
+  if (mutant.test) return (await failsTest(mutant.test, mutant.edits)) ? mutant.test.file : undefined;
   const violation = await hunt(mutant, program.opts().seeds);
-  const verdict = violation ? `\`${violation.property}\`` : "SURVIVED";
-  console.log(`| ${rule} | ${cloud} | ${name} | ${verdict} |`);
   if (violation) console.error(`  Seed ${violation.seed}: ${violation.message}`);
-  else process.exitCode = 1;
+  return violation?.property;
 }

@@ -16,6 +16,8 @@ export interface Mutant {
   readonly severalBalancers?: true;
   /** Only runs with pod targets are tried. */
   readonly podTargets?: true;
+  /** For a rule that no chaos property judges: the test that must fail, by its file and a part of its title. */
+  readonly test?: { readonly file: string; readonly title: string };
   readonly edits: readonly Edit[];
 }
 
@@ -35,6 +37,10 @@ const azureAtLimits: typeof azure = (...args) => ({ ...azure(...args), atLimits:
 const onSeveral: typeof azure = (...args) => ({ ...azure(...args), severalBalancers: true });
 const onPods: typeof aws = (...args) => ({ ...aws(...args), podTargets: true });
 const awsAtLimits: typeof aws = (...args) => ({ ...aws(...args), atLimits: true });
+const failing = (file: string, title: string, mutant: Omit<Mutant, "rule">): Omit<Mutant, "rule"> => ({
+  ...mutant,
+  test: { file, title },
+});
 
 const NEVER_WITHDRAWN: Swap = ["controller/service-state.ts", "this.#withdrawal.abort(", "void ("];
 const NO_READ_BY_ID: Swap[] = [
@@ -158,6 +164,70 @@ const BY_RULE = {
       "{ plannedWrites, maintenanceWrites } = this;",
       "[plannedWrites, maintenanceWrites] = [[], []];",
     ]),
+    failing(
+      "test/azure/size-limits.test.ts",
+      "growth moves the large Service to a capped pool",
+      azure("Gives a large Service no capped pool", [
+        "./plan/capped-pools.ts",
+        'balancer.placement === "own" && hasCaps',
+        "false",
+      ]),
+    ),
+    failing(
+      "test/azure/size-limits.test.ts",
+      "are not sent with the balancer",
+      azure("Sends the members of NIC-based pools", ["./apply/kinds.ts", "body: withoutReadOnlyFields,", ""]),
+    ),
+    failing(
+      "test/azure/security-group-limits.test.ts",
+      "is spent once by 250",
+      azure("Shares no allow-list", ["./plan/security/packer.ts", "?.find(isSafeIn)", "?.find(() => false)"]),
+    ),
+    failing(
+      "test/azure/security-group-limits.test.ts",
+      "as the nodes outgrow its destinations",
+      azure("Names every node, however many", [
+        "./plan/security/plan.ts",
+        "nodesOf: nodes.merged",
+        "nodesOf: nodes.listed",
+      ]),
+    ),
+    failing(
+      "test/aws/source-ranges.test.ts",
+      "10 ports go from open to 250 ranges",
+      aws("Spends a rule on each range and port", [
+        "./plan/frontend-groups.ts",
+        'if (placement === "stock") return perPort;',
+        "return perPort;",
+      ]),
+    ),
+    failing(
+      "test/aws/limits.test.ts",
+      "is counted again if someone fills it",
+      aws("Trusts an old count of a nearly full group", [
+        "./apply/security-groups.ts",
+        "await confirmRoom(id, rules, context);",
+        "",
+      ]),
+    ),
+    failing(
+      "test/azure/size-limits.test.ts",
+      "goes to the oldest parked Service",
+      both("Leaves a Service parked when its quota has room", [
+        "controller/loop.ts",
+        "oldest.notBeforeMs = nowMs;",
+        "",
+      ]),
+    ),
+    failing(
+      "src/controller/size-limits.test.ts",
+      "with one warning from 80% on",
+      both("Warns only at the limit", [
+        "controller/headroom.ts",
+        "WARNING_PERCENT = 80",
+        "WARNING_PERCENT = 100",
+      ]),
+    ),
   ],
   "Unknown is not empty": [
     azureAtLimits("Takes what a list leaves out to be gone", ...NO_READ_BY_ID),
@@ -192,6 +262,15 @@ const BY_RULE = {
       "if (inList.length > 0)",
       "if (true)",
     ]),
+    failing(
+      "test/azure/honest-status.test.ts",
+      "a create that arrives late undoes nothing",
+      azure("Creates again while an earlier create may arrive", [
+        "./apply/writer.ts",
+        "CREATE_MAY_ARRIVE_FOR_MS = 60",
+        "CREATE_MAY_ARRIVE_FOR_MS = 0",
+      ]),
+    ),
   ],
   "Pod targets": [
     onPods("Follows the pods only with the drift check", [
@@ -332,6 +411,24 @@ const BY_RULE = {
         "if (ruleShortages[0]) return keep({ kind: 'noRoom', problem: describeRuleShortage(input, ruleShortages[0]), warnings }); if (noRoom) return",
       ],
     ),
+    failing(
+      "test/azure/speed.test.ts",
+      "gets no security rule before its balancing rules",
+      azure("Allows traffic early to an address that others use", [
+        "./plan/service.ts",
+        "hasAddressesToItself(set, service, frontends);",
+        "true;",
+      ]),
+    ),
+    failing(
+      "test/aws/source-ranges.test.ts",
+      "keep the sources on both lists",
+      aws("Revokes before it authorizes in a full group", [
+        "./plan/rule-fitting.ts",
+        "![...unwanted(), ...pending].every(isFromRange)",
+        "true",
+      ]),
+    ),
   ],
   "No bad neighbour": [
     azure("Never looks for the Service at fault", [
@@ -373,6 +470,42 @@ const BY_RULE = {
       "return leftOut.every(isMtuRule);",
       "return true;",
     ]),
+    failing(
+      "test/azure/honest-status.test.ts",
+      "machines that are still leaving the pool",
+      azure("Counts machines that are leaving the pool", [
+        "./plan/status.ts",
+        " && !observed.unconfirmedPools.has(id)",
+        "",
+      ]),
+    ),
+    failing(
+      "test/azure/honest-status.test.ts",
+      "someone's rule that",
+      azure("Says nothing of someone's deny rule", [
+        "./plan/security/foreign-rules.ts",
+        "rules.length > 0 ? (balancing",
+        "false ? (balancing",
+      ]),
+    ),
+    failing(
+      "test/azure/honest-status.test.ts",
+      "UDP is probed through kube-proxy",
+      azure("Sends UDP to dead nodes", [
+        "./rules/ports.ts",
+        'return parser.placement === "own"\n      ? { namedAfter: undefined, ...KUBE_PROXY_PROBE',
+        "return false\n      ? { namedAfter: undefined, ...KUBE_PROXY_PROBE",
+      ]),
+    ),
+    failing(
+      "test/aws/status.test.ts",
+      "for 100 s and a node joins",
+      aws("Turns Services not ready in an outage", [
+        "./service-reconciler.ts",
+        "!needsOutcome || isOutage",
+        "!needsOutcome",
+      ]),
+    ),
   ],
   Reversible: [
     azure("Replaces an address that it cannot find", [

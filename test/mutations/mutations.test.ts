@@ -1,9 +1,14 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { build, edited, hunt, sourceOf } from "./hunt.ts";
 import { MUTANTS } from "./mutants.ts";
 
 test.each(MUTANTS)("the edits still apply: $cloud, $name", ({ edits }) => {
   for (const edit of edits) expect(edited(sourceOf(edit), edit)).not.toBe(sourceOf(edit));
+});
+
+test.each(MUTANTS.filter((mutant) => mutant.test))("the test still exists: $cloud, $name", (mutant) => {
+  expect(readFileSync(mutant.test.file, "utf8")).toContain(mutant.test.title);
 });
 
 test("an edit with no place, or with two, is refused", () => {

@@ -10,7 +10,8 @@ import { EgressMonitor } from "./egress-monitor.ts";
 import { handBackNotices } from "./hand-back.ts";
 import { previewNodeGroups } from "./nodegroups/dry-run.ts";
 import { NetworkCache } from "./observed/cache.ts";
-import { OutboundCache } from "./observed/outbound-cache.ts";
+import { readDependencies } from "./observed/dependencies.ts";
+import { DependencyCache } from "./observed/dependency-cache.ts";
 import { creatorOf, type NetworkState, type ObservedState } from "./observed/state.ts";
 import { INVALID_CONFIGURATION } from "./plan/balancer-pairs.ts";
 import { type Plan, plan } from "./plan/plan.ts";
@@ -41,12 +42,12 @@ export async function preview(
 ): Promise<Preview> {
   const confirmed = new ConfirmedState(builder, state, await builder.read(state));
   const cache = new NetworkCache(context);
-  const outboundCache = new OutboundCache(context);
+  const dependencyCache = new DependencyCache(context);
   await cache.readAll(state, confirmed.desired, { dirty: [], resync: true, awaited: [] });
   const observe = async (): Promise<ObservedState> => {
     const network = cache.snapshot();
-    const dependencies = await outboundCache.dependencies(state, confirmed.desired, network);
-    const unread = outboundCache.backoff.get("rules") ?? outboundCache.backoff.get("vmSets");
+    const dependencies = await readDependencies(dependencyCache, state, confirmed.desired, network);
+    const unread = dependencyCache.backoff.get("rules") ?? dependencyCache.backoff.get("vmSets");
     if (unread) throw new FailureError(unread.failure);
     return { ...network, ...dependencies, ...NO_HISTORY, zones: [] };
   };
@@ -75,7 +76,7 @@ export async function preview(
       ...services.notices,
       ...last.notices.filter((notice) => !isConfigFault(notice)),
       ...(state.placements.includes("stock") ? handBackNotices(desired, afterwards) : []),
-      ...(await new EgressMonitor(outboundCache).review(state, desired, afterwards)),
+      ...(await new EgressMonitor(dependencyCache).review(state, desired, afterwards)),
       ...nodeGroups.notices,
     ],
   };

@@ -8,8 +8,8 @@ import { automaticPorts } from "../../snat/tiers.ts";
 import type { BackendPool, LoadBalancer } from "./client/types.ts";
 import { liveNameOf } from "./config/outbound-rule.ts";
 import type { DesiredState } from "./desired/state.ts";
+import type { DependencyCache } from "./observed/dependency-cache.ts";
 import { hasOtherEgress, lacksDefaultAccess } from "./observed/egress.ts";
-import type { OutboundCache } from "./observed/outbound-cache.ts";
 import {
   addressIdsOf,
   countIps,
@@ -29,10 +29,10 @@ import { addressKind, resourceId, sameId, shortId } from "./rules/resource-id.ts
 export class EgressMonitor {
   /** Of every outbound rule that the cluster's nodes use. */
   usages: readonly SnatUsage[] = [];
-  readonly #cache: OutboundCache;
+  readonly #cache: DependencyCache;
   #noEgress: readonly Notice[] = [];
 
-  constructor(cache: OutboundCache) {
+  constructor(cache: DependencyCache) {
     this.#cache = cache;
   }
 

@@ -11,7 +11,8 @@ import type { DesiredState, DesiredStateBuilder, ManagedService } from "./desire
 import { EgressMonitor, exposeHeadroom } from "./egress-monitor.ts";
 import type { NodeGroups } from "./nodegroups/node-groups.ts";
 import { NetworkCache } from "./observed/cache.ts";
-import { OutboundCache } from "./observed/outbound-cache.ts";
+import { readDependencies } from "./observed/dependencies.ts";
+import { DependencyCache } from "./observed/dependency-cache.ts";
 import type { ObservedState } from "./observed/state.ts";
 import { poolsCreatedBy } from "./plan/load-balancer.ts";
 import type { OutboundStatus } from "./plan/outbound/plan.ts";
@@ -42,7 +43,7 @@ export class NetworkReconciler {
   readonly #builder: DesiredStateBuilder;
   readonly #nodeGroups: NodeGroups;
   readonly #cache: NetworkCache;
-  readonly #outboundCache: OutboundCache;
+  readonly #dependencyCache: DependencyCache;
   readonly #zones: RegionZones;
   readonly #executor: Executor;
   readonly #reporter: Reporter;
@@ -58,11 +59,11 @@ export class NetworkReconciler {
     this.#builder = builder;
     this.#nodeGroups = nodeGroups;
     this.#cache = new NetworkCache(context);
-    this.#outboundCache = new OutboundCache(context);
+    this.#dependencyCache = new DependencyCache(context);
     this.#zones = regionZones(context.client, context.config);
     this.#executor = new Executor(context, this.#cache);
     this.#reporter = new Reporter(context.runtime.clock);
-    this.#egressMonitor = new EgressMonitor(this.#outboundCache);
+    this.#egressMonitor = new EgressMonitor(this.#dependencyCache);
     exposeHeadroom(context.runtime.metrics, () => this.#egressMonitor.usages);
   }
 
@@ -93,7 +94,7 @@ export class NetworkReconciler {
     if (this.#isStarting) this.#expectLateCreates(state.desired, dirty);
     const { releasedPools, membersChanged } = this.#nodeGroups.takeReport();
     this.#cache.outdated ||= membersChanged;
-    if (pass.resync) this.#outboundCache.clear();
+    if (pass.resync) this.#dependencyCache.clear();
     this.#reporter.beginPass();
     return {
       pass,
@@ -108,14 +109,14 @@ export class NetworkReconciler {
     };
   }
 
-  /** The leader before may have sent the create of a balancer for a Service that it had begun to serve, or to move. */
+  /** The previous leader may have sent the create of a balancer, for a Service that it had begun to serve or move. */
   #expectLateCreates({ balancers, config }: DesiredState, services: readonly ManagedService[]): void {
     for (const { intent, isInherited, published, wasProvisioned, placement, spec } of services) {
       const mayBeMoving = config.configurations.length > 0 && !wasProvisioned;
       if (intent !== "ensure" || !isInherited || !(published.length === 0 || mayBeMoving)) continue;
       for (const balancer of balancers.values()) {
         if (balancer.placement === placement && balancer.internal === spec.internal)
-          this.#executor.writer.expectLateCreate(balancer.id);
+          this.#cache.unanswered.expectLateCreate(balancer.id);
       }
     }
   }
@@ -183,7 +184,7 @@ export class NetworkReconciler {
       beforeWrites: this.#executor.writer.versionsBeforeWrites(),
       zones: needsZones ? await this.#zones(pass) : [],
       createdPools: this.#createdPools,
-      ...(await this.#outboundCache.dependencies(pass, state.desired, network)),
+      ...(await readDependencies(this.#dependencyCache, pass, state.desired, network)),
     };
   }
 
@@ -283,7 +284,7 @@ export class NetworkReconciler {
       this.#nextPollAtMs(serviceWaits || azureIsBusy, nowMs),
       writer.nextPollAtMs(),
       failures.retryAtMs,
-      this.#outboundCache.backoff.requeueAtMs(["rules", "vmSets"]),
+      this.#dependencyCache.backoff.requeueAtMs(["rules", "vmSets"]),
     );
     const live = last.outbound.flatMap(({ name, addresses }) =>
       addresses ? [[name, addresses.join(",")]] : [],
@@ -296,7 +297,7 @@ export class NetworkReconciler {
         ...last.notices,
         ...failures.notices,
         ...this.#outbound.flatMap(outboundNotices),
-        ...this.#outboundCache.backoff.problems(),
+        ...this.#dependencyCache.backoff.problems(),
         ...egressNotices,
       ],
     };

@@ -20,9 +20,7 @@ const FOLLOW_CLOSELY_MS = MINUTE_MS;
 /** A write that takes longer is left running, and a later pass collects its result. */
 const MAX_WAIT_MS = 10 * SECOND_MS;
 
-/** ARM gives a resource provider this long to take a call (Azure/azure-resource-manager-rpc, "Client Request Timeout"). */
-const CREATE_MAY_ARRIVE_FOR_MS = 60 * SECOND_MS;
-/** Whoever gave one of these stopped waiting for the resource provider, which may still get the call. */
+/** With these, a proxy or ARM stopped waiting for the resource provider, which may still get the call. */
 const TIMEOUT_STATUSES = [408, 502, 504];
 
 const NOT_SHOWN_YET: Failure = {
@@ -55,7 +53,6 @@ export class Writer {
   readonly #cache: NetworkCache;
   readonly #schedules = new Map<Kind, AdaptivePollSchedule>();
   readonly #inFlight = new Map<ResourceId, InFlight>();
-  readonly #createMayArriveUntilMs = new Map<ResourceId, number>();
 
   constructor(context: AzureContext, cache: NetworkCache) {
     this.#context = context;
@@ -70,13 +67,7 @@ export class Writer {
   isLocked(lock: ResourceId): boolean {
     if (this.#inFlight.has(lock)) return true;
     const resource = this.#cache.get(lock);
-    if (resource) return isChanging(resource);
-    return this.#context.runtime.clock.nowMs() < (this.#createMayArriveUntilMs.get(lock) ?? 0);
-  }
-
-  /** Azure may ignore If-None-Match, so a create that arrives late would undo a second one and all that followed it. */
-  expectLateCreate(id: ResourceId): void {
-    this.#createMayArriveUntilMs.set(id, this.#context.runtime.clock.nowMs() + CREATE_MAY_ARRIVE_FOR_MS);
+    return resource ? isChanging(resource) : this.#cache.unanswered.isCreateExpected(lock);
   }
 
   /** When a pass should next collect the writes that are still running. */
@@ -173,8 +164,8 @@ export class Writer {
       const failure = failureOf(error);
       const isUnanswered = failure.code === "NoAnswer" || TIMEOUT_STATUSES.includes(failure.status);
       const mayLand = isUnanswered || failure.status >= 500;
-      if (mayLand) this.#cache.noteUnanswered(lock, etag);
-      if (isUnanswered && !before && KINDS[kind].isShared) this.expectLateCreate(lock);
+      if (mayLand) this.#cache.unanswered.add(lock, etag);
+      if (isUnanswered && !before && KINDS[kind].isShared) this.#cache.unanswered.expectLateCreate(lock);
       // A conflict on a create means that the resource is there, whatever the list says.
       if (!before && (mayLand || failure.class === "conflict")) this.#cache.noteCreated(path);
       sender.onResult(

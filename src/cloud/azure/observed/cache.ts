@@ -1,7 +1,6 @@
 import pLimit from "p-limit";
 import { unique } from "../../../model/collections.ts";
 import { type Failure, FailureError } from "../../../model/failure.ts";
-import { MINUTE_MS } from "../../../runtime/clock.ts";
 import { failureOf } from "../client/call-error.ts";
 import type { AzureContext } from "../client/context.ts";
 import type { Caller } from "../client/send.ts";
@@ -19,17 +18,9 @@ import { balancersPath, namePrefixIn, publicIpsPath } from "../rules/names.ts";
 import { collectionOf, parseResourceId, type ResourceId, resourceId, shortId } from "../rules/resource-id.ts";
 import { privateLinkPaths } from "./private-link.ts";
 import { creatorOf, hasFailed, type NetworkState, type OnDemandPaths } from "./state.ts";
+import { UnansweredWrites } from "./unanswered-writes.ts";
 
-/** How long after Weir gave up on a write it may still take effect. */
-const MAY_LAND_FOR_MS = 2 * MINUTE_MS;
 const MAX_CONCURRENT_READS = 16;
-
-interface UnansweredWrite {
-  readonly id: ResourceId;
-  /** Undefined for a create. */
-  readonly etag: string | undefined;
-  readonly untilMs: number;
-}
 
 export interface ReadScope {
   /** Services whose public IPs outside the cluster's resource group are read again. */
@@ -46,6 +37,7 @@ export class NetworkCache {
   outdated = true;
   /** A balancer write has attached or detached public IPs, which changes their ETags. */
   ipsOutdated = false;
+  readonly unanswered: UnansweredWrites;
   readonly #context: AzureContext;
   readonly #resources = new Map<ResourceId, Resource<unknown>>();
   /** The read paths of public IPs that have been read, each as it is spelled in a call. */
@@ -58,10 +50,10 @@ export class NetworkCache {
   readonly #created = new Map<ResourceId, string>();
   /** When a read by id last showed each of these to be absent. */
   readonly #absentAtMs = new Map<ResourceId, number>();
-  #unanswered: UnansweredWrite[] = [];
 
   constructor(context: AzureContext) {
     this.#context = context;
+    this.unanswered = new UnansweredWrites(context.runtime.clock);
   }
 
   /** The resource as Azure last showed it. */
@@ -76,10 +68,6 @@ export class NetworkCache {
   }
 
   snapshot(): NetworkState {
-    const nowMs = this.#context.runtime.clock.nowMs();
-    this.#unanswered = this.#unanswered.filter(({ untilMs }) => nowMs < untilMs);
-    // A write can land only on the ETag that it carries, and a create only while the resource is absent.
-    const mayLand = this.#unanswered.filter(({ id, etag }) => this.get(id)?.etag === etag);
     for (const [id, { etag }] of this.#assumed) if (this.get(id)?.etag !== etag) this.#assumed.delete(id);
     return {
       balancers: this.#all<LoadBalancer>("loadbalancers"),
@@ -89,7 +77,7 @@ export class NetworkCache {
       privateLinkServices: this.#all<PrivateLinkService>("privatelinkservices", (id) => this.get(id)),
       subnets: this.#all<Subnet>("subnets", (id) => this.get(id)),
       unreadable: this.#unreadable,
-      unanswered: new Set(mayLand.map(({ id }) => id)),
+      unanswered: this.unanswered.mayLand((id) => this.get(id)?.etag),
     };
   }
 
@@ -132,7 +120,7 @@ export class NetworkCache {
     for (const id of paths.map(resourceId)) {
       this.#resources.delete(id);
       this.#absentAtMs.set(id, startedMs);
-      if (!this.#unanswered.some((write) => write.id === id)) this.#created.delete(id);
+      if (!this.unanswered.has(id)) this.#created.delete(id);
     }
     for (const [id, resource] of found) {
       this.#resources.set(id, resource);
@@ -188,10 +176,6 @@ export class NetworkCache {
       // After a transient failure, the last read is still the best that is known.
       if (failure.class === "permanent" || !wasRead) this.#unreadable.set(resourceId(path), failure);
     }
-  }
-
-  noteUnanswered(id: ResourceId, etag: string | undefined): void {
-    this.#unanswered.push({ id, etag, untilMs: this.#context.runtime.clock.nowMs() + MAY_LAND_FOR_MS });
   }
 
   /**

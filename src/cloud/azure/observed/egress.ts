@@ -1,22 +1,16 @@
 // How the nodes reach the internet apart from load balancers. Each read is made only once its answer matters.
 
 import { failureOf } from "../client/call-error.ts";
-import { isFlexible, modelNics, type ScaleSet } from "../client/compute-types.ts";
+import { isFlexible, modelNics } from "../client/compute-types.ts";
 import type { Caller } from "../client/send.ts";
-import type { Resource, Subnet } from "../client/types.ts";
-import type { Machines } from "../desired/machines.ts";
+import type { Resource } from "../client/types.ts";
 import type { DesiredState } from "../desired/state.ts";
 import { configurationsOf } from "../nodegroups/pools.ts";
 import { poolName } from "../rules/names.ts";
 import { sameId } from "../rules/resource-id.ts";
+import type { DependencyCache } from "./dependency-cache.ts";
 import { PLAIN_VMS, poolAt, tallyNodes } from "./outbound-rule.ts";
 import { type NetworkState, shownPoolType } from "./state.ts";
-
-export interface EgressReads {
-  subnet(caller: Caller): Promise<Subnet | undefined>;
-  scaleSets(caller: Caller, machines: Machines): Promise<readonly ScaleSet[]>;
-  resource<T>(caller: Caller, path: string): Promise<T | undefined>;
-}
 
 type RouteTable = Resource<{
   readonly routes?: readonly {
@@ -26,7 +20,7 @@ type RouteTable = Resource<{
 
 /** Azure gives no default outbound access in a private subnet, nor to the machines of a Flexible scale set. */
 export async function lacksDefaultAccess(
-  cache: EgressReads,
+  cache: DependencyCache,
   caller: Caller,
   { outbound: { machines } }: DesiredState,
 ): Promise<boolean> {
@@ -36,7 +30,7 @@ export async function lacksDefaultAccess(
 
 /** A NAT gateway, a default route, or a public IP on every node. */
 export async function hasOtherEgress(
-  cache: EgressReads,
+  cache: DependencyCache,
   caller: Caller,
   { outbound: { machines } }: DesiredState,
 ): Promise<boolean> {
@@ -59,7 +53,7 @@ export async function hasOtherEgress(
 
 /** Whether the stock public balancer's pool is yet to get its type, and must be NIC-based to give the nodes egress. */
 export async function needsNicPool(
-  cache: EgressReads,
+  cache: DependencyCache,
   caller: Caller,
   desired: DesiredState,
   { balancers }: NetworkState,

@@ -124,7 +124,7 @@ export class Controller {
         ...observed,
         placements,
         provider,
-        leadership: leadership,
+        leadership,
         metrics: this.#metrics,
       });
       await this.#loop.run();

@@ -29,20 +29,19 @@ export function desiredActionFor(
     if (placement === wanted || !service.finalizers.includes(FINALIZERS[placement])) continue;
     if (placement === "own" || servedBefore) return { intent: "remove", placement };
     const hasForeignClass = service.isLoadBalancer && asked === undefined;
-    if (!hasForeignClass) return unlessUnsupported("remove", placement, service, false, scope);
+    if (!hasForeignClass) return unlessUnsupported("remove", placement, service, scope);
   }
-  const wasServed = servedBefore || service.finalizers.includes(FINALIZERS.own);
-  return wanted && unlessUnsupported("ensure", wanted, service, wasServed, scope);
+
+  return wanted && unlessUnsupported("ensure", wanted, service, scope);
 }
 
 function unlessUnsupported(
   intent: Work["intent"],
   placement: Placement,
   service: Service,
-  servedBefore: boolean,
   scope: Scope,
 ): DesiredAction {
-  const problem = scope.provider.unsupported(service, placement, servedBefore);
+  const problem = scope.provider.unsupported(service);
   if (!problem) return { intent, placement };
   if (intent === "ensure") return { intent: "leave", placement, problem };
   const cause = `${problem.cause} So Weir does not clean up after it, and leaves its finalizer.`;

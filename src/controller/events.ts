@@ -1,17 +1,11 @@
 import type { EventRecorder } from "../kube/events.ts";
-import { type EventSubject, timestamp } from "../kube/port.ts";
-import type { Problem } from "../model/failure.ts";
-import type { Condition } from "../model/objects.ts";
+import type { EventSubject } from "../kube/port.ts";
 import type { Service } from "../model/service.ts";
 import type { Retry } from "../reconcile/backoff.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { ClusterView } from "./cluster-view.ts";
-import { revisionOf } from "./desired-action.ts";
+import { describeProblem, describeRetry, reasonOf } from "./messages.ts";
 import type { ClusterIdentity, Notice } from "./provider.ts";
-
-const MAX_CAUSE_LENGTH = 2000;
-/** A condition's message takes 32,768 characters, and a failure's cause may be a list of the ranges that do not fit. */
-const MAX_LISTING_CAUSE_LENGTH = 30_000;
 
 /** Where Events and log lines go. */
 export interface Recorder {
@@ -80,33 +74,6 @@ export class ClusterEvents {
     this.#recorder.events.record({ subject, type: "Warning", reason: reasonOf(notice), message });
     this.#recorder.runtime.log.warn({ code, cause, remedy, node }, "notice");
   }
-}
-
-/** A condition's reason takes only letters, digits and a few marks; a cloud's code may hold others. */
-export function reasonOf({ code }: Problem): string {
-  return code.replace(/[^A-Za-z0-9]/g, "").replace(/^\d+/, "") || "Failed";
-}
-
-export function describeProblem({ cause, remedy }: Problem, maxLength = MAX_CAUSE_LENGTH): string {
-  return `${cause.length > maxLength ? `${cause.slice(0, maxLength)}...` : cause} ${remedy}`.trim();
-}
-
-const AWAITS_CHANGE = "Weir goes on as soon as that changes.";
-
-/** Whether a condition, perhaps an earlier leader's, is that of a Service which waits for room or another change. */
-export function saysAwaitsChange(condition: Condition | undefined): boolean {
-  return condition?.message?.endsWith(AWAITS_CHANGE) ?? false;
-}
-
-export function describeRetry({ failure, parked, nextTryAtMs }: Retry): string {
-  if (failure.awaitsChange) return `${describeProblem(failure, MAX_LISTING_CAUSE_LENGTH)} ${AWAITS_CHANGE}`;
-  const when = `${timestamp(nextTryAtMs)}, or at once after an edit.`;
-  return `${describeProblem(failure)} ${parked ? "Parked; next" : "Next"} try at ${when}`;
-}
-
-/** Names the revision, so that the next leader can tell whether the Service was edited in between. */
-export function describeSuccess(service: Service): string {
-  return `The load balancer is provisioned for revision ${revisionOf(service)} of this Service.`;
 }
 
 /** A single write conflict is normal, so it gets no Event or warning. */

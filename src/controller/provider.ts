@@ -25,10 +25,10 @@ export interface Provider {
   /** Keys that are reconciled even with no Service, such as for outbound rules or orphaned resources. */
   readonly staticKeys: readonly string[];
   /**
-   * Why Weir must not touch this Service at all, or undefined if it may. Does no I/O. One that Weir has served is
-   * better refused in a pass, where its source ranges can still narrow, unless it is now another controller's.
+   * Why Weir must not touch this Service at all, or undefined if it may. Does no I/O. For a Service that is only
+   * invalid, refuse it in a pass instead, where its source ranges can still narrow.
    */
-  unsupported(service: Service, placement: Placement, servedBefore: boolean): UnsupportedProblem | undefined;
+  unsupported(service: Service): UnsupportedProblem | undefined;
   /**
    * Observes, plans, applies and reports. Throw a FailureError to fail the whole pass rather than one
    * Service, or an InputError to stop start-up on a set-up that Weir does not support.

@@ -7,16 +7,8 @@ import type { Service } from "../model/service.ts";
 import { nextRetry, type Retry } from "../reconcile/backoff.ts";
 import type { Random } from "../runtime/random.ts";
 import { wasEdited } from "./desired-action.ts";
-import {
-  describeProblem,
-  describeRetry,
-  describeSuccess,
-  isRoutine,
-  type Recorder,
-  reasonOf,
-  saysAwaitsChange,
-  subjectOf,
-} from "./events.ts";
+import { isRoutine, type Recorder, subjectOf } from "./events.ts";
+import { describeProblem, describeRetry, describeSuccess, reasonOf, saysAwaitsChange } from "./messages.ts";
 import type { Outcome, Work } from "./provider.ts";
 
 export type ServicePhase = "pending" | "ready" | "failed" | "parked" | "removing";
@@ -38,11 +30,9 @@ export class ServiceState {
   readonly #withdrawal = new AbortController();
   #ready: boolean;
   #removed = false;
-  /** The user has edited it since it last said that it waits for a change. */
-  #isEdited = false;
-  /** The readiness to write comes from a transient failure. */
-  #isTransient = false;
-  #wanted: WantedStatus = {};
+  /** The user has edited it since its condition last named a limit, so that condition no longer holds. */
+  #isEditedSinceLimit = false;
+  #wanted: WantedStatus & { readonly isFromOutage?: boolean } = {};
 
   constructor(
     work: Pick<Work, "service" | "intent" | "placement" | "inherited">,
@@ -92,7 +82,7 @@ export class ServiceState {
     this.notBeforeMs = undefined;
     this.hasOutcome = false;
     this.#ready = false;
-    this.#isEdited = true;
+    this.#isEditedSinceLimit = true;
     return true;
   }
 
@@ -153,8 +143,8 @@ export class ServiceState {
     if (this.#ready || this.#removed || isRoutine(retry)) return;
     const message = describeRetry(retry);
     this.#notReady(reasonOf(failure), message);
-    this.#isTransient = failure.class === "transient";
-    if (failure.awaitsChange) this.#isEdited = false;
+    if (failure.class === "transient") this.#wanted = { ...this.#wanted, isFromOutage: true };
+    if (failure.awaitsChange) this.#isEditedSinceLimit = false;
     this.#event("Warning", reasonOf(failure), message, failure.cause);
     const { code, cause } = failure;
     this.#recorder.runtime.log.warn({ service: this.service.fullName, code, cause, tries, parked }, "failed");
@@ -175,12 +165,15 @@ export class ServiceState {
     return this.#removed ? { status, finalizers: others } : status && { status };
   }
 
-  /** A served Service's condition may say which sources or nodes are left out, which an outage does not change. */
+  /**
+   * An outage does not replace a condition that says which sources or nodes a limit leaves out, since that still holds.
+   * An earlier leader may have written the condition, so only its message tells.
+   */
   #wantedOn(object: ServiceObject): WantedStatus {
+    const { ingress, isFromOutage } = this.#wanted;
     const isServed = this.intent === "ensure" && this.service.ingress.length > 0;
-    const keeps =
-      this.#isTransient && isServed && !this.#isEdited && saysAwaitsChange(readyCondition(object));
-    return keeps ? { ingress: this.#wanted.ingress } : this.#wanted;
+    const showsLimit = !this.#isEditedSinceLimit && saysAwaitsChange(readyCondition(object));
+    return isFromOutage && isServed && showsLimit ? { ingress } : this.#wanted;
   }
 
   #ownsStatus(): boolean {
@@ -192,9 +185,8 @@ export class ServiceState {
   }
 
   #notReady(reason: string, message: string): void {
-    this.#isTransient = false;
     this.#ready = false;
-    this.#wanted = { ...this.#wanted, readiness: { status: "False", reason, message } };
+    this.#wanted = { ...this.#wanted, readiness: { status: "False", reason, message }, isFromOutage: false };
   }
 
   #acceptPending(waitingFor: string): void {
@@ -227,7 +219,6 @@ export class ServiceState {
 
   #succeed(wanted: WantedStatus): void {
     this.#wanted = wanted;
-    this.#isTransient = false;
     this.retry = undefined;
     this.notBeforeMs = undefined;
     this.hasOutcome = true;
@@ -245,7 +236,7 @@ export class ServiceState {
       type,
       reason,
       message,
-      aggregateKey: aggregateKey,
+      aggregateKey,
     });
   }
 }

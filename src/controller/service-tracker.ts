@@ -10,8 +10,9 @@ import type { Service } from "../model/service.ts";
 import { messageOf } from "../runtime/input-error.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import { desiredActionFor, type Scope } from "./desired-action.ts";
-import { describeProblem, describeSuccess, type Recorder, reasonOf, subjectOf } from "./events.ts";
+import { type Recorder, subjectOf } from "./events.ts";
 import { clusterFailure, isClusterRefusal } from "./failures.ts";
+import { describeProblem, describeSuccess, reasonOf } from "./messages.ts";
 import type { Provider } from "./provider.ts";
 import { type ServicePhase, ServiceState } from "./service-state.ts";
 

@@ -15,7 +15,7 @@ import { readSettings } from "./settings.ts";
 import { ACTIONS_PREFIX } from "./stray-annotations.ts";
 import { SCHEMA_TAG } from "./tags.ts";
 
-export const OPT_IN_ANNOTATION = "weir/apply-annotations";
+const OPT_IN_ANNOTATION = "weir/apply-annotations";
 
 const NO_GROUPS = `${PREFIX}disable-nlb-sg`;
 

@@ -17,7 +17,7 @@ export interface Attachment {
   readonly sku: Sku;
 }
 
-export function attachmentOf({ path, sku, internal }: NicPool): Attachment {
+function attachmentOf({ path, sku, internal }: NicPool): Attachment {
   const kind = internal ? "internal load balancer" : "public load balancer";
   return { kind, id: parentOf(path), name: shortId(parentOf(path)), sku };
 }

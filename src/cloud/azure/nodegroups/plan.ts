@@ -225,7 +225,7 @@ function selfUpgradingPolicy({ properties }: ScaleSet): string | undefined {
 }
 
 /** The members that a Basic pool, which holds only this group, has no room for. Present members stay, and nodes come next. */
-export function beyondBasicLimit(
+function beyondBasicLimit(
   members: readonly Member[],
   pools: readonly NicPool[],
   machines: Machines,

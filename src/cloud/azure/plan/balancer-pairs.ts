@@ -49,7 +49,7 @@ export function isInUse(pair: BalancerPair): boolean {
   return pair.public.frontends.size + pair.internal.frontends.size > 0;
 }
 
-export function asksForVmSets({ services }: DesiredState): boolean {
+function asksForVmSets({ services }: DesiredState): boolean {
   return services.some(({ spec }) => spec.balancer.vmSet !== undefined);
 }
 

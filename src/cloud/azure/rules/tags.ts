@@ -52,7 +52,7 @@ export function parseTags(text: string, more: Readonly<Record<string, string | u
 }
 
 /** The name as `tags` spells it: Azure ignores the letter case of tag names. */
-export function spellingIn(tags: StringMap | undefined, name: string): string | undefined {
+function spellingIn(tags: StringMap | undefined, name: string): string | undefined {
   if (tags === undefined || Object.hasOwn(tags, name)) return tags && name;
   return Object.keys(tags).find((key) => key.toLowerCase() === name.toLowerCase());
 }

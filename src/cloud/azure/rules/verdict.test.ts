@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { serviceFrom } from "../../../model/service.ts";
 import { AZURE_PREFIX as A, HONOURED, HONOURED_FOR_PORT, PORT_PREFIX as P } from "./annotations.ts";
-import { azureRulesOf, judgeAzureService } from "./verdict.ts";
+import { judgeAzureService } from "./verdict.ts";
 
 const service = (annotations = {}, spec = {}) =>
   serviceFrom({
@@ -189,14 +189,6 @@ test.each([
     service(Object.fromEntries(entries.map(([name, value]) => [A + name, value]))),
   );
   expect([...refusals, ...warnings].map(({ code }) => code)).toEqual(codes);
-});
-
-test("a rule is counted for each port and family", () => {
-  const spec = { ports: [{ port: 80 }, { port: 443 }, { port: 53 }], ipFamilies: ["IPv4", "IPv6"] };
-  expect(azureRulesOf(service({ [`${P}53_no_lb_rule`]: "true" }, spec))).toEqual({
-    internal: false,
-    count: 4,
-  });
 });
 
 test("docs/azure.md says of every stock annotation whether it is honoured", () => {

@@ -1,5 +1,6 @@
 import type { EventRecorder } from "../kube/events.ts";
 import type { EventSubject } from "../kube/port.ts";
+import { uniqueBy } from "../model/collections.ts";
 import type { Service } from "../model/service.ts";
 import type { Retry } from "../reconcile/backoff.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -30,8 +31,7 @@ export class ClusterEvents {
 
   /** The current notices, without duplicates from different keys. */
   notices(): Notice[] {
-    const all = [...this.#noticesByKey.values()].flat();
-    return [...new Map(all.map((notice) => [identityOf(notice), notice])).values()];
+    return uniqueBy([...this.#noticesByKey.values()].flat(), identityOf);
   }
 
   setNotices(key: string, notices: readonly Notice[]): void {

@@ -1,3 +1,4 @@
+import { unique } from "../model/collections.ts";
 import type { LimitUsage } from "../model/size-limit.ts";
 import type { Counter, Histogram, Metrics, Sample } from "../runtime/metrics.ts";
 import { shareOf } from "./headroom.ts";
@@ -65,7 +66,7 @@ export function defineMetrics(
     "Standing warnings that belong to no one Service.",
     ["code"],
     ({ notices }) =>
-      [...new Set(notices.map(({ code }) => code))].map((code) => ({
+      unique(notices.map(({ code }) => code)).map((code) => ({
         labels: { code },
         value: notices.filter((notice) => notice.code === code).length,
       })),

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { readyCondition } from "../kube/status.ts";
+import { uniqueBy } from "../model/collections.ts";
 import { type Placement, placementOf } from "../model/placement.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import { type ControllerParts, observeCluster, placementsOf } from "./controller.ts";
@@ -74,5 +75,5 @@ function unclaimed(view: ClusterView, placements: readonly Placement[]): Notice[
 }
 
 function distinct<T>(items: readonly T[]): T[] {
-  return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
+  return uniqueBy(items, (item) => JSON.stringify(item));
 }

@@ -14,6 +14,17 @@ export function unique<T>(values: Iterable<T>): T[] {
   return [...new Set(values)];
 }
 
+/** Of the values with one key, it keeps the last, in the place of the first. */
+export function uniqueBy<T>(values: readonly T[], keyOf: (value: T) => unknown): T[] {
+  return [...new Map(values.map((value) => [keyOf(value), value])).values()];
+}
+
+export function countEach<T>(values: Iterable<T>): Map<T, number> {
+  const counts = new Map<T, number>();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  return counts;
+}
+
 export function sameMembers<T>(a: readonly T[], b: readonly T[]): boolean {
   const inA = new Set(a);
   return inA.size === new Set(b).size && b.every((value) => inA.has(value));

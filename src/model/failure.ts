@@ -20,6 +20,11 @@ export interface Failure extends Problem {
   readonly awaitsChange?: true;
 }
 
+/** A refusal whose cause can pass with no edit of the Service, so that the next plan may not make it. */
+export function awaitingChange(problem: Problem): Failure {
+  return { ...problem, class: "permanent", awaitsChange: true };
+}
+
 export type CatalogueEntry = Pick<Failure, "class" | "cause" | "remedy">;
 
 /** One cloud's known errors by code. The controller, the gateway and `weir explain` read the same one. */

@@ -16,6 +16,9 @@ export interface Node {
 
 export const EXCLUSION_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers";
 
+/** Where kube-proxy answers for the node as a whole. */
+export const KUBE_PROXY_HEALTH = { port: 10256, path: "/healthz" } as const;
+
 const REMOVAL_TAINTS = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"]);
 
 // The spellings that Go's ParseBool reads as false, which is how Kubernetes reads the label.

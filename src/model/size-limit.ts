@@ -14,6 +14,14 @@ export interface SizeLimit {
   readonly source: string;
 }
 
+export function limit(max: number, unit: string, source: string): SizeLimit {
+  return { max, unit, source };
+}
+
+export function quota(max: number, unit: string, source: string, adjustableTo?: number): SizeLimit {
+  return { max, unit, source, adjustable: true, ...(adjustableTo && { adjustableTo }) };
+}
+
 export type SizeLimits<Name extends string> = Readonly<Record<Name, SizeLimit>>;
 
 /** The account's own values of some limits. */

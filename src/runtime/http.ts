@@ -29,6 +29,16 @@ export function textOf(body: Body | undefined): string {
   return Buffer.from(body.buffer, body.byteOffset, body.byteLength).toString("utf8");
 }
 
+/** Undefined if the body is not a JSON object or array. */
+export function jsonOf(body: Body | undefined): Record<string, unknown> | undefined {
+  const text = textOf(body);
+  try {
+    return /^\s*[{[]/.test(text) ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function flattenHeaders(raw: Readonly<Record<string, string | string[] | undefined>>): Headers {
   const headers: Record<string, string> = {};
   for (const name in raw) {

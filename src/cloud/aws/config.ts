@@ -1,9 +1,11 @@
 // cloud-provider-aws's INI file. As in Go's gcfg, section and key names match in any letter case.
+
 import { parse } from "ini";
+import { KUBE_PROXY_HEALTH } from "../../model/node.ts";
 import { InputError } from "../../runtime/input-error.ts";
 import { nearest } from "../../runtime/nearest.ts";
 import type { Connection } from "./client/sdk.ts";
-import { type AwsConfig, KUBE_PROXY_PROBE } from "./rules/config.ts";
+import type { AwsConfig } from "./rules/config.ts";
 
 export interface CloudConfig {
   readonly config: AwsConfig;
@@ -155,7 +157,7 @@ function sharedProbeIn(global: Section): AwsConfig["sharedProbe"] {
     "a path that starts with /",
   );
   return mode === "Shared"
-    ? { port: Number(port) || KUBE_PROXY_PROBE.port, path: path ?? KUBE_PROXY_PROBE.path }
+    ? { port: Number(port) || KUBE_PROXY_HEALTH.port, path: path ?? KUBE_PROXY_HEALTH.path }
     : undefined;
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Pass } from "../../controller/provider.ts";
+import { type Clock, sleep } from "../../runtime/clock.ts";
 import type { Call } from "./client/client.ts";
-import { paced } from "./client/paced.ts";
 import type { AwsCache } from "./observed/cache.ts";
 import type { ServiceObserver } from "./observed/observer.ts";
 import type { ServiceResources } from "./observed/resources.ts";
@@ -127,4 +127,15 @@ function showsDrift(observer: ServiceObserver, before: RegionLists | undefined, 
   if (!isDeepStrictEqual(countOf(listed), countOf(resources))) return true;
   const isComparable = before !== undefined && writtenUntilMs <= before.atMs;
   return isComparable && !isDeepStrictEqual(listed, observer.pickFrom(before.resources));
+}
+
+/** The same calls, each started at least `intervalMs` after the one before. */
+function paced(call: Call, clock: Clock, intervalMs: () => number, signal: AbortSignal): Call {
+  let nextAtMs = -Infinity;
+  return async (api, action, input) => {
+    const waitMs = Math.max(0, nextAtMs - clock.nowMs());
+    nextAtMs = clock.nowMs() + waitMs + intervalMs();
+    if (waitMs > 0) await sleep(clock, waitMs, signal);
+    return call(api, action, input);
+  };
 }

@@ -1,5 +1,5 @@
 import type { Outcome, Pass } from "../../controller/provider.ts";
-import { type Failure, FailureError, type Problem } from "../../model/failure.ts";
+import { awaitingChange, FailureError } from "../../model/failure.ts";
 import { MINUTE_MS, SECOND_MS } from "../../runtime/clock.ts";
 import { type EarlyResult, isRefusal, ServiceWriter, SKIPPED } from "./apply/service-writer.ts";
 import type { AwsClient } from "./client/client.ts";
@@ -143,7 +143,7 @@ export class ServiceReconciler {
       const { writes, status } = await this.#withConfirmedInput(plan);
       if (status.kind === "refused")
         return { kind: "failed", failure: { ...status.problem, class: "permanent" } };
-      if (status.kind === "noRoom") return { kind: "failed", failure: awaitingRoom(status.problem) };
+      if (status.kind === "noRoom") return { kind: "failed", failure: awaitingChange(status.problem) };
       if (status.kind === "blocked") return (await this.#maintain()) ?? this.#waitForNodePort(status);
       if (writes.some(({ op }) => op.startsWith("create")) && this.#cache.mayLackResources(this.#pass)) {
         this.#writer.reserve([]);
@@ -157,7 +157,7 @@ export class ServiceReconciler {
       } else if (status.kind !== "provisioning") {
         const served = { ingress: [{ hostname: status.hostname }], warnings: status.warnings };
         if (status.kind === "ready") return { kind: "ready", ...served };
-        return { kind: "failed", failure: awaitingRoom(status.problem), ...served };
+        return { kind: "failed", failure: awaitingChange(status.problem), ...served };
       } else if (status.awaitsPods) {
         return observer.serviceCache.poll("its pods to be registered");
       } else if (!(await observer.hasFinishedProvisioning())) {
@@ -226,8 +226,4 @@ export class ServiceReconciler {
     await this.#observer.confirmNodes();
     return plan();
   }
-}
-
-function awaitingRoom(problem: Problem): Failure {
-  return { ...problem, class: "permanent", awaitsChange: true };
 }

@@ -1,7 +1,7 @@
 import { wasEdited } from "../../controller/desired-action.ts";
 import type { Outcome, Work } from "../../controller/provider.ts";
 import { sameMembers } from "../../model/collections.ts";
-import type { Failure, Problem } from "../../model/failure.ts";
+import { awaitingChange, type Failure, type Problem } from "../../model/failure.ts";
 import type { Ingress } from "../../model/objects.ts";
 import type { Service } from "../../model/service.ts";
 import { type Clock, HOUR_MS } from "../../runtime/clock.ts";
@@ -144,11 +144,9 @@ function ingressOf({ service }: Work, addresses: readonly string[]): Ingress[] {
 }
 
 function noMembers({ path }: NodePool, [first]: readonly Problem[]): Failure {
-  return {
-    class: "permanent",
+  return awaitingChange({
     code: "NoBackendMembers",
     cause: `No node could be put in the backend pool ${shortId(path)}, so no traffic is served. ${first?.cause ?? "Weir finds no machine for any eligible node."}`,
     remedy: first?.remedy ?? "Check the nodes' provider IDs, and resourceGroup in the cloud config.",
-    awaitsChange: true,
-  };
+  });
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { SocksClient } from "socks";
 import { Agent, buildConnector, type Dispatcher, ProxyAgent, request } from "undici";
 import { type Clock, MINUTE_MS, SECOND_MS, withTimeout } from "../../runtime/clock.ts";
+import { jsonOf } from "../../runtime/http.ts";
 import { messageOf } from "../../runtime/input-error.ts";
 import { ClusterError } from "../port.ts";
 import { type Credentials, readCredentials } from "./credentials.ts";
@@ -73,10 +74,8 @@ export class Connection {
     });
     if (reply.statusCode < 300) return reply.body;
     if (reply.statusCode === 401) this.#freshUntilMs = 0;
-    throw new ClusterError(
-      reply.statusCode,
-      statusMessageIn(await reply.body.text()) ?? `HTTP ${reply.statusCode}`,
-    );
+    const message = jsonOf(await reply.body.text())?.message;
+    throw new ClusterError(reply.statusCode, String(message ?? `HTTP ${reply.statusCode}`));
   }
 
   async #currentSession(signal: AbortSignal): Promise<Session> {
@@ -137,14 +136,6 @@ function socksConnector(url: URL, tls: Credentials["tls"]): buildConnector.conne
       (error) => done(new Error(`SOCKS proxy ${url.host}: ${messageOf(error)}`), null),
     );
   };
-}
-
-function statusMessageIn(body: string): string | undefined {
-  try {
-    return (JSON.parse(body) as { message?: string }).message;
-  } catch {
-    return undefined;
-  }
 }
 
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {

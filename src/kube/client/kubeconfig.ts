@@ -8,7 +8,7 @@ import { InputError } from "../../runtime/input-error.ts";
 import { readTextFile } from "../../runtime/text-file.ts";
 import { validate } from "../../runtime/validate.ts";
 import { type DocumentPath, parseYamlDocuments, type YamlDocument } from "../../runtime/yaml-file.ts";
-import { PROXY_SCHEMES, proxyFromEnvironment } from "./proxy.ts";
+import { type Environment, PROXY_SCHEMES, proxyFromEnvironment } from "./proxy.ts";
 
 /** Where the API server is, and who calls it. Paths are absolute. */
 export interface KubeTarget {
@@ -17,8 +17,6 @@ export interface KubeTarget {
   /** The context's default. */
   readonly namespace?: string | undefined;
 }
-
-type Environment = Readonly<Record<string, string | undefined>>;
 
 const SERVICE_ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 const REMEDY = "Give a file that `kubectl --kubeconfig FILE get services` accepts.";

@@ -5,7 +5,7 @@ import { InputError } from "../../runtime/input-error.ts";
 
 export const PROXY_SCHEMES = /^(https?|socks5h?)$/;
 
-type Environment = Readonly<Record<string, string | undefined>>;
+export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Undefined if `server` is to be called directly. */
 export function proxyFromEnvironment(server: string, env: Environment): string | undefined {

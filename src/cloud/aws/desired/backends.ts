@@ -65,10 +65,10 @@ export function backendsOf(selected: readonly Node[], instances: InstanceCache, 
   return {
     nodeCount: nodes.length,
     instanceIds: new Set(nodes.flatMap((node) => instanceIdOf(node) ?? [])),
-    usableIds: [...new Set(usable.map(({ instance }) => instance.id))],
+    usableIds: unique(usable.map(({ instance }) => instance.id)),
     zones: new Map(running.map(({ instance }) => [instance.id, instance.zone])),
-    groupIds: [...new Set(usable.flatMap(({ groupId }) => groupId ?? []))],
-    allGroupIds: [...new Set(running.flatMap(({ instance }) => instance.groupIds))],
+    groupIds: unique(usable.flatMap(({ groupId }) => groupId ?? [])),
+    allGroupIds: unique(running.flatMap(({ instance }) => instance.groupIds)),
     withoutGroup: usable.filter(({ groupId }) => groupId === undefined).map(({ node }) => node.name),
     notices,
   };

@@ -1,4 +1,5 @@
 // The subnets and security groups that a load balancer should have.
+import { unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import type { Balancer, SubnetMapping } from "../observed/resources.ts";
 import { balancerIn, ownGroupsOf, type PlanInput } from "../plan/input.ts";
@@ -154,9 +155,7 @@ function groupsOf(input: PlanInput): Omit<NetworkConfig, "subnetMappings"> {
   const userGroups = userGroupsOf(settings, input);
   const { name } = names.groups[settings.kind];
   const own = ownGroupsOf(input).find((group) => group.name === name)?.id ?? name;
-  const withExtras = (groups: readonly string[]): string[] => [
-    ...new Set([...groups, ...settings.extraGroupIds]),
-  ];
+  const withExtras = (groups: readonly string[]): string[] => unique([...groups, ...settings.extraGroupIds]);
   // A Network Load Balancer that was made without groups can never get one.
   if (balancer?.kind === "network" && balancer.groupIds.length === 0)
     return { groups: [], ownGroup: undefined };

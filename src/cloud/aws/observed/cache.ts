@@ -1,4 +1,5 @@
 import type { Pass, PassState, Work } from "../../../controller/provider.ts";
+import { unique } from "../../../model/collections.ts";
 import type { Node } from "../../../model/node.ts";
 import { FINALIZERS, type Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
@@ -243,7 +244,7 @@ export class AwsCache {
 
   /** Reads those of `ids` that no list has shown. */
   async findGroups(state: PassState, ids: readonly string[]): Promise<void> {
-    const unknown = [...new Set(ids)].filter((id) => !this.groups.current().has(id));
+    const unknown = unique(ids).filter((id) => !this.groups.current().has(id));
     for (const group of await readGroupsById(this.reader(state), this.instances.vpcId, unknown))
       this.groups.record(group.id, (listed) => listed ?? group);
   }

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { countEach } from "../../../model/collections.ts";
 import type { Failure } from "../../../model/failure.ts";
 import type { Node } from "../../../model/node.ts";
 import { BackoffMap } from "../../../reconcile/backoff.ts";
@@ -94,7 +95,5 @@ export class InstanceCache {
 }
 
 function mostCommon(values: readonly string[]): string | undefined {
-  const counts = new Map<string, number>();
-  for (const value of values.toSorted()) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts].sort(([, a], [, b]) => b - a)[0]?.[0];
+  return [...countEach(values.toSorted())].sort(([, a], [, b]) => b - a)[0]?.[0];
 }

@@ -5,7 +5,7 @@ import type { Call } from "../client/client.ts";
 import { fromPairs, inChunks } from "../client/wire.ts";
 import type { Balancer, TargetGroup } from "./resources.ts";
 
-type Api = "elb" | "elbv2";
+type ElbApi = "elb" | "elbv2";
 
 const MAX_PER_CALL = 20;
 
@@ -29,11 +29,11 @@ export async function withTags(
 }
 
 /** By name or ARN. Those that no longer exist are left out. */
-export async function readTags(call: Call, api: Api, ids: string[]): Promise<[string, StringMap][]> {
+export async function readTags(call: Call, api: ElbApi, ids: string[]): Promise<[string, StringMap][]> {
   return (await Promise.all(inChunks(ids, MAX_PER_CALL).map((chunk) => readBatch(call, api, chunk)))).flat();
 }
 
-async function readBatch(call: Call, api: Api, ids: string[]): Promise<[string, StringMap][]> {
+async function readBatch(call: Call, api: ElbApi, ids: string[]): Promise<[string, StringMap][]> {
   const found: [string, StringMap][] = [];
   await sendSkippingBadIds(ids, {
     async send(batch) {

@@ -1,4 +1,5 @@
 // Counts a plan against the limits that it cannot meet in part, and reports how much of each limit is in use.
+import { uniqueBy } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import type { StringMap } from "../../../model/objects.ts";
 import type { Service } from "../../../model/service.ts";
@@ -225,10 +226,7 @@ function ownRuleUsage(input: PlanInput, resource: string): LimitUsage[] {
   const { rulesPerSecurityGroup: limit, securityGroupsPerInterface: groups } = input.limits;
   const max = limit.max * Math.max(1, groups.max - input.settings.extraGroupIds.length);
   const mine = rules.filter((rule) => isFrontendRule(rule, input));
-  const onePerSource = [
-    ...without(rules, mine),
-    ...new Map(mine.map((rule) => [rule.source, rule])).values(),
-  ];
+  const onePerSource = [...without(rules, mine), ...uniqueBy(mine, ({ source }) => source)];
   const used = Math.max(...FAMILIES.map((family) => countRules(onePerSource, input.prefixLists, family)));
   const unit = "inbound rules in all of a load balancer's security groups";
   return [{ name: "rulesPerSecurityGroup", limit: { ...limit, max, unit }, resource, used }];

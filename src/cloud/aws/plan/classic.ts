@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { unique } from "../../../model/collections.ts";
 import type { ClassicBalancer, ClassicListener } from "../observed/resources.ts";
 import { TRAFFIC_PORT } from "../rules/health-check.ts";
 import type { Listener } from "../rules/listeners.ts";
@@ -65,9 +66,7 @@ function planProxyProtocol(
   { settings, names: { proxyPolicy: policy } }: PlanInput,
   { kind, name, policies, backendPolicies }: ClassicBalancer,
 ): { switchOn: Write[]; switchOff: Write[] } {
-  const wanted = settings.proxyProtocol
-    ? [...new Set(settings.listeners.map(({ nodePort }) => nodePort))]
-    : [];
+  const wanted = settings.proxyProtocol ? unique(settings.listeners.map(({ nodePort }) => nodePort)) : [];
   const enabled = [...backendPolicies].filter(([, names]) => names.includes(policy)).map(([port]) => port);
   const set = (nodePort: number, mine: readonly string[]): Write => {
     const others = backendPolicies.get(nodePort)?.filter((other) => other !== policy) ?? [];

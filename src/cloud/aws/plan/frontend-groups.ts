@@ -1,5 +1,6 @@
 // The load balancer's own security groups, which say who may reach it.
 
+import { unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import type { Balancer, Rule, SecurityGroup } from "../observed/resources.ts";
 import { isPrefixList } from "../rules/cidr.ts";
@@ -169,7 +170,7 @@ function wantedRules(input: PlanInput, mine: readonly Rule[]): Rule[] {
 }
 
 function sourcesStillListed(rules: readonly Rule[], ranges: readonly string[]): string[] {
-  return [...new Set(narrowed(rules, ranges).map(({ source }) => source))];
+  return unique(narrowed(rules, ranges).map(({ source }) => source));
 }
 
 function allPortsRule({ names }: ServiceInput, source: string): Rule {

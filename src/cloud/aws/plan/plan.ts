@@ -1,3 +1,4 @@
+import { unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import type { Service } from "../../../model/service.ts";
 import type { NetworkConfig } from "../desired/network-config.ts";
@@ -109,7 +110,7 @@ function shortageOfEdit(
 /** All in one, so that one edit can correct them all. */
 export function joinProblems(problems: readonly Problem[]): Problem | undefined {
   const cause = problems.map(({ cause }) => cause).join(" ");
-  const remedy = [...new Set(problems.map(({ remedy }) => remedy))].join(" ");
+  const remedy = unique(problems.map(({ remedy }) => remedy)).join(" ");
   return problems[0] && { ...problems[0], cause, remedy };
 }
 
@@ -171,7 +172,7 @@ function planWithinQuotas(input: PlanInput, network: NetworkConfig): Draft {
 function planWrites(input: PlanInput, network: NetworkConfig): Draft {
   const found = balancerIn(input);
   const frontend = planFrontendGroups(input, network.ownGroup);
-  const wantedGroups = [...new Set([...frontend.groups, ...network.groups])];
+  const wantedGroups = unique([...frontend.groups, ...network.groups]);
   // While rules are still going, the own groups may yet become fewer and make room for the user's.
   const groups =
     found && frontend.close.some(({ op }) => op === "revoke")

@@ -1,4 +1,5 @@
 // Gets from the rules that some security groups have to the ones that are wanted, with no group ever over its quota.
+import { unique } from "../../../model/collections.ts";
 import type { Rule } from "../observed/resources.ts";
 import { covers, isFromRange, isMtuRule, keyOf, overlaps, without } from "./rule-sets.ts";
 import type { Write } from "./writes.ts";
@@ -140,7 +141,7 @@ function modifyIn(
   const candidates = states
     .filter(({ unwanted }) => unwanted.length > 0)
     .map((state) => {
-      const replacements = [...new Set(state.unwanted.flatMap(pendingFor))];
+      const replacements = unique(state.unwanted.flatMap(pendingFor));
       return { state, replacements, spare: state.unwanted.length - replacements.length };
     })
     .sort((a, b) => b.spare - a.spare);

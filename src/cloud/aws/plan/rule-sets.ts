@@ -1,4 +1,5 @@
 // Set operations on security group rules.
+import { memoised } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import type { PrefixLists } from "../observed/prefix-list-cache.ts";
 import type { Rule } from "../observed/resources.ts";
@@ -7,18 +8,10 @@ import { ipProtocolsOf } from "../rules/listeners.ts";
 
 export const ALL_PROTOCOLS = "-1";
 
-/** Every plan compares its rules with all of the nodes' group, which changes far less often. */
-const keys = new WeakMap<Rule, string>();
-
-/** To EC2, two rules that differ only in their description are the same. */
-export function keyOf(rule: Rule): string {
-  let key = keys.get(rule);
-  if (key === undefined) {
-    key = `${rule.protocol} ${rule.fromPort} ${rule.toPort} ${rule.source}`;
-    keys.set(rule, key);
-  }
-  return key;
-}
+/** To EC2, two rules that differ only in their description are the same. Every plan asks this of every rule. */
+export const keyOf = memoised(
+  (rule: Rule) => `${rule.protocol} ${rule.fromPort} ${rule.toPort} ${rule.source}`,
+);
 
 /** Those of `rules` that `others` lacks, each once. */
 export function without(rules: readonly Rule[], others: readonly Rule[]): Rule[] {

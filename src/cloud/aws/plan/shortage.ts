@@ -1,5 +1,8 @@
 // What a Service is told when it does not fit.
+
+import { unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
+import { counted } from "../../../runtime/words.ts";
 import type { Balancer, Rule } from "../observed/resources.ts";
 import { isWithin } from "../rules/cidr.ts";
 import { CLIENT_RULE } from "../rules/names.ts";
@@ -142,7 +145,7 @@ export function withRangesNotAdmitted<P extends Problem>(
         );
   const isKnown = own.length + rules.length > 0;
   if (!isKnown || service.ingress.length === 0 || service.sourceRanges.length === 0) return problem;
-  const sources = [...new Set(rules.filter((rule) => !isMtuRule(rule)).map(({ source }) => source))];
+  const sources = unique(rules.filter((rule) => !isMtuRule(rule)).map(({ source }) => source));
   const missing = settings.ranges.filter((range) => !sources.some((source) => isWithin(range, source)));
   if (missing.length === 0) return problem;
   return { ...problem, cause: `${problem.cause} ${notAdmitted(missing, settings.ranges)}` };
@@ -159,8 +162,4 @@ function notAdmitted(missing: readonly string[], all: readonly string[]): string
     return last === index ? range : `${range} to ${all[last]}`;
   });
   return `${subject}, in the list's order: ${runs.join(", ")}.`;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

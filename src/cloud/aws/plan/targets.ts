@@ -1,13 +1,15 @@
 // Which nodes are a load balancer's targets. A pool is a target group, or a Classic Load Balancer's instances.
+
 import type { Problem } from "../../../model/failure.ts";
 import { diffTargets, lacksMembers } from "../../../reconcile/targets.ts";
+import { counted } from "../../../runtime/words.ts";
 import type { Backends } from "../desired/backends.ts";
 import type { Balancer, ServiceResources } from "../observed/resources.ts";
 import { PREFIX } from "../rules/annotations.ts";
 import { CROSS_ZONE } from "../rules/attributes.ts";
 import { ceilingOf } from "../rules/size-limits.ts";
 import { balancerIn, type PlanInput } from "./input.ts";
-import { counted, limitReached } from "./shortage.ts";
+import { limitReached } from "./shortage.ts";
 import { type OnTargets, type Write, when } from "./writes.ts";
 
 type Pool = ReadonlySet<string>;

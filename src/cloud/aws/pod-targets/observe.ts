@@ -1,12 +1,13 @@
 // A Service's pods and their interfaces, for its own passes and for those of its targets.
+
 import type { PassState } from "../../../controller/provider.ts";
 import { unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import type { Service } from "../../../model/service.ts";
 import { MINUTE_MS } from "../../../runtime/clock.ts";
+import { counted } from "../../../runtime/words.ts";
 import { backendGroupOf } from "../desired/backends.ts";
 import type { AwsCache } from "../observed/cache.ts";
-import { counted } from "../plan/shortage.ts";
 import { byTargetId, isOfPod, type PodBackends, type PodEndpoint } from "./desired.ts";
 import type { PodCache } from "./pod-cache.ts";
 

@@ -1,9 +1,11 @@
 // From a Service's pods and what its IP target groups hold, to the targets to register and deregister. No I/O.
+
 import { groupBy, unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
+import { counted } from "../../../runtime/words.ts";
 import type { Balancer, RegisteredIpTarget, TargetGroup } from "../observed/resources.ts";
 import type { ClusterInput } from "../plan/input.ts";
-import { counted, limitReached } from "../plan/shortage.ts";
+import { limitReached } from "../plan/shortage.ts";
 import { isCrossZone, TargetCounts, type TargetLimit, zonesInTurn } from "../plan/targets.ts";
 import { PREFIX } from "../rules/annotations.ts";
 import { ceilingOf } from "../rules/size-limits.ts";

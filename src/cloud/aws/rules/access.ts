@@ -1,4 +1,5 @@
 // Who may connect: the scheme, the sources and the security groups.
+import { unique } from "../../../model/collections.ts";
 import type { Placement } from "../../../model/placement.ts";
 import { unenforced } from "../../../model/restriction.ts";
 import type { Service } from "../../../model/service.ts";
@@ -140,5 +141,5 @@ function readSources(
       remedy: "Add an IPv4 range.",
     });
   }
-  return [...new Set([...ranges, ...validLists])];
+  return unique([...ranges, ...validLists]);
 }

@@ -24,5 +24,3 @@ export interface ClusterTag {
   /** The old `KubernetesCluster` tag is written as well. */
   readonly legacy: boolean;
 }
-
-export const KUBE_PROXY_PROBE = { port: 10256, path: "/healthz" } as const;

@@ -1,7 +1,8 @@
+import { KUBE_PROXY_HEALTH } from "../../../model/node.ts";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
 import { type Annotations, type BalancerKind, hasExternalType, PREFIX } from "./annotations.ts";
-import { type AwsConfig, KUBE_PROXY_PROBE } from "./config.ts";
+import type { AwsConfig } from "./config.ts";
 import type { Listener } from "./listeners.ts";
 import type { TargetType } from "./target-type.ts";
 
@@ -61,7 +62,7 @@ export function readHealthCheck(
     targetType === "instance" &&
     target.protocol !== "TCP" &&
     (probe !== undefined ||
-      [healthCheckNodePortOf(service), KUBE_PROXY_PROBE.port].includes(Number(target.port)));
+      [healthCheckNodePortOf(service), KUBE_PROXY_HEALTH.port].includes(Number(target.port)));
   const cannotPass = kind === "network" && sendsProxyHeader && asksKubeProxy;
   return { ...(cannotPass ? withoutHttp(annotations, balancer, listener, target) : target), ...timing };
 }
@@ -79,7 +80,7 @@ function kubeProxyProbe(
 ): Target | undefined {
   if (targetType === "ip" || service.localTraffic) return undefined;
   const isUnchecked = placement === "own" && protocol === "UDP" && !annotations.text("healthcheck-port");
-  const probe = sharedProbe ?? (isUnchecked ? KUBE_PROXY_PROBE : undefined);
+  const probe = sharedProbe ?? (isUnchecked ? KUBE_PROXY_HEALTH : undefined);
   return probe && { protocol: "HTTP", ...probe };
 }
 

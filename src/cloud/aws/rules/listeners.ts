@@ -1,4 +1,4 @@
-import { groupBy } from "../../../model/collections.ts";
+import { groupBy, unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service, ServicePort } from "../../../model/service.ts";
@@ -70,7 +70,7 @@ export function readListeners(
 
 /** The default certificate comes first. */
 function readCertificates(annotations: Annotations, takesSeveral: boolean): string[] {
-  const arns = [...new Set(annotations.list("ssl-cert"))];
+  const arns = unique(annotations.list("ssl-cert"));
   const example = "like arn:aws:acm:REGION:123456789012:certificate/ID";
   if (!arns.every((arn) => CERTIFICATE_ARN.test(arn))) {
     annotations.malformed(

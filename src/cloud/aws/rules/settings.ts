@@ -1,3 +1,4 @@
+import { uniqueBy } from "../../../model/collections.ts";
 import type { StringMap } from "../../../model/objects.ts";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
@@ -115,7 +116,7 @@ export function readSettings(service: Service, placement: Placement, config: Aws
 
 /** Each listener reads the health check's annotations, and finds the same faults in them. */
 function distinct(problems: readonly ServiceProblem[]): ServiceProblem[] {
-  return [...new Map(problems.map((problem) => [problem.cause, problem])).values()];
+  return uniqueBy(problems, ({ cause }) => cause);
 }
 
 function readKind(annotations: Annotations): BalancerKind | undefined {

@@ -1,18 +1,11 @@
 // AWS's size limits. The emulator states the ones that it enforces by itself, so that it can catch a mistake here.
 
-import type { SizeLimit } from "../../../model/size-limit.ts";
+import { limit, quota, type SizeLimit } from "../../../model/size-limit.ts";
 
 const NETWORK = "Quotas for your Network Load Balancers";
 const CLASSIC = "Quotas for your Classic Load Balancers";
 const APPLICATION = "Quotas for your Application Load Balancers";
 const VPC = "Amazon VPC quotas";
-
-const limit = (max: number, unit: string, source: string): SizeLimit => ({ max, unit, source });
-const quota = (max: number, unit: string, source: string, adjustableTo?: number): SizeLimit => ({
-  ...limit(max, unit, source),
-  adjustable: true,
-  adjustableTo,
-});
 
 export const AWS_SIZE_LIMITS = {
   networkLoadBalancersPerRegion: quota(50, "Network Load Balancers in a region", NETWORK),

@@ -1,9 +1,9 @@
-import type { HttpResponse } from "../../../runtime/http.ts";
+import { type HttpResponse, jsonOf } from "../../../runtime/http.ts";
 import { failureFromReply } from "../rules/arm-error.ts";
 import { ArmCallError, unreadableReply, WITHDRAWN } from "./call-error.ts";
 import { type Operation, operationFrom } from "./operation.ts";
 import type { PollSchedule } from "./poll-schedule.ts";
-import { type Caller, type ClientParts, createSender, linkPath, objectIn } from "./send.ts";
+import { type Caller, type ClientParts, createSender, linkPath } from "./send.ts";
 
 export interface LeaderCaller extends Caller {
   assertLeader(): void;
@@ -90,7 +90,7 @@ export function createArmClient(parts: ClientParts): ArmClient {
 
 function bodyOf(reply: HttpResponse, path: string): Record<string, unknown> {
   if (reply.status >= 300) throw new ArmCallError(failureFromReply(reply));
-  const body = objectIn(reply);
+  const body = jsonOf(reply.body);
   if (!body) throw new ArmCallError(unreadableReply(path));
   return body;
 }

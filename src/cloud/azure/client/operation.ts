@@ -1,9 +1,9 @@
 import { type Clock, SECOND_MS, sleep } from "../../../runtime/clock.ts";
-import type { HttpResponse } from "../../../runtime/http.ts";
+import { type HttpResponse, jsonOf } from "../../../runtime/http.ts";
 import { failureFromReply } from "../rules/arm-error.ts";
 import { ArmCallError, unreadableReply } from "./call-error.ts";
 import { AS_AZURE_ASKS, type PollSchedule } from "./poll-schedule.ts";
-import { type Caller, linkPath, objectIn, type Send } from "./send.ts";
+import { type Caller, linkPath, type Send } from "./send.ts";
 import type { Provisioned, Resource } from "./types.ts";
 
 /** A write that Azure has accepted. */
@@ -28,7 +28,7 @@ export function operationFrom<T>(
   clock: Clock,
   schedule: PollSchedule = AS_AZURE_ASKS,
 ): Operation<T> {
-  const body = accepted.status < 300 ? objectIn(accepted) : undefined;
+  const body = accepted.status < 300 ? jsonOf(accepted.body) : undefined;
   const statusLink = accepted.headers["azure-asyncoperation"];
   const acceptedAtMs = clock.nowMs();
   let link = statusLink ?? (accepted.status === 202 ? accepted.headers.location : undefined);
@@ -91,7 +91,7 @@ function statusIn(reply: HttpResponse, path: string): Status {
     const failure = failureFromReply(reply);
     throw new ArmCallError(failure.class === "permanent" ? { ...failure, class: "transient" } : failure);
   }
-  const status = objectIn(reply)?.status;
+  const status = jsonOf(reply.body)?.status;
   if (typeof status !== "string") throw new ArmCallError(unreadableReply(path));
   if (/^(failed|cancell?ed)$/i.test(status)) return "failed";
   return status.toLowerCase() === "succeeded" ? "succeeded" : "running";

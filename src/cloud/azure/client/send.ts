@@ -1,6 +1,6 @@
 import type { Budget, Grant } from "../../../budget/budget.ts";
 import { SECOND_MS, withTimeout } from "../../../runtime/clock.ts";
-import { type Headers, type HttpResponse, type Transport, textOf } from "../../../runtime/http.ts";
+import type { Headers, HttpResponse, Transport } from "../../../runtime/http.ts";
 import { messageOf } from "../../../runtime/input-error.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import { armCall } from "../rules/rate-limits/arm-call.ts";
@@ -105,13 +105,4 @@ export function linkPath(link: string): string {
   const path = /^(?:https?:\/\/[^/]+)?(\/.*)$/i.exec(link)?.[1];
   if (path === undefined) throw new ArmCallError(unreadableReply(link));
   return path;
-}
-
-export function objectIn({ body }: HttpResponse): Record<string, unknown> | undefined {
-  try {
-    const value = JSON.parse(textOf(body));
-    return typeof value === "object" && value !== null ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }

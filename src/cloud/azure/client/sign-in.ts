@@ -3,9 +3,8 @@ import type { TokenCredential, TokenCredentialOptions } from "@azure/identity";
 import type { NetworkRequestOptions, NetworkResponse } from "@azure/msal-node";
 import { type Failure, FailureError } from "../../../model/failure.ts";
 import { type Clock, SECOND_MS, withTimeout } from "../../../runtime/clock.ts";
-import { type HttpResponse, type Transport, textOf } from "../../../runtime/http.ts";
+import { type HttpResponse, jsonOf, type Transport, textOf } from "../../../runtime/http.ts";
 import { messageOf } from "../../../runtime/input-error.ts";
-import { objectIn } from "./send.ts";
 import type { AccessToken, SignIn } from "./tokens.ts";
 
 interface Application {
@@ -75,7 +74,7 @@ async function managedIdentityToken(
     (method: string) =>
     async <T>(url: string, options?: NetworkRequestOptions): Promise<NetworkResponse<T>> => {
       const reply = await transport({ method, url, headers: options?.headers ?? {}, body: options?.body });
-      return { status: reply.status, headers: reply.headers, body: (objectIn(reply) ?? {}) as T };
+      return { status: reply.status, headers: reply.headers, body: (jsonOf(reply.body) ?? {}) as T };
     };
   const { accessToken, expiresOn } = await new ManagedIdentityApplication({
     managedIdentityIdParams: id?.startsWith("/")
@@ -166,7 +165,7 @@ function signInFailure(
   const id = identity.kind === "managed identity" ? identity.id : identity.clientId;
   const who = `Sign-in by ${identity.kind}${id ? ` as ${id}` : ""}`;
   const reply = typeof heard === "object" && heard.status >= 400 ? heard : undefined;
-  const said = reply ? (objectIn(reply)?.error_description ?? `status ${reply.status}`) : undefined;
+  const said = reply ? (jsonOf(reply.body)?.error_description ?? `status ${reply.status}`) : undefined;
   const detail = String(said ?? (typeof heard === "string" ? heard : messageOf(error)));
   const words = detail
     .split(/[\r\n]/)[0]

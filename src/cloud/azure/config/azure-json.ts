@@ -1,3 +1,4 @@
+import { KUBE_PROXY_HEALTH } from "../../../model/node.ts";
 import { InputError } from "../../../runtime/input-error.ts";
 import { validate } from "../../../runtime/validate.ts";
 import type { SignInConfig } from "../client/sign-in.ts";
@@ -139,8 +140,8 @@ export function configFrom(
     sharedProbe:
       json.clusterServiceLoadBalancerHealthProbeMode === "shared"
         ? {
-            port: json.clusterServiceSharedLoadBalancerHealthProbePort || 10256,
-            path: json.clusterServiceSharedLoadBalancerHealthProbePath ?? "/healthz",
+            port: json.clusterServiceSharedLoadBalancerHealthProbePort || KUBE_PROXY_HEALTH.port,
+            path: json.clusterServiceSharedLoadBalancerHealthProbePath ?? KUBE_PROXY_HEALTH.path,
           }
         : undefined,
     tags: Object.fromEntries(tags.filter(([key]) => !isReservedTag(key))),

@@ -1,6 +1,7 @@
 // NIC-based pools. A machine joins one by naming it on a NIC, which looks the same in a scale set's model, on an
 // instance and on a plain VM.
 
+import { unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import type { IpConfiguration, Nic } from "../client/compute-types.ts";
 import type { Reference } from "../client/types.ts";
@@ -79,7 +80,7 @@ export function balancersOf(nics: readonly Nic[]): ResourceId[] {
   ]);
   const parents = references.map(({ id }) => parentOf(resourceId(id)));
   // A model lists an application gateway's pools elsewhere, but a mistaken template may not.
-  return [...new Set(parents)].filter((id) => id.includes("/loadbalancers/"));
+  return unique(parents).filter((id) => id.includes("/loadbalancers/"));
 }
 
 export function primaryOf<T extends { readonly properties?: { readonly primary?: boolean } }>(

@@ -1,6 +1,6 @@
 // Reads an outbound rule's addresses, ports and members out of its balancer.
 
-import { memoised } from "../../../model/collections.ts";
+import { countEach, memoised } from "../../../model/collections.ts";
 import { reservedByInbound } from "../../../snat/ports.ts";
 import { isFlexible, type ScaleSet } from "../client/compute-types.ts";
 import type {
@@ -124,22 +124,16 @@ function frontendPorts({ properties }: NatRule): number[] {
 
 export const tallyNodes = memoised(
   (machines: Machines): Tally =>
-    tally([...machines.values()].map(({ scaleSetId }) => scaleSetId ?? PLAIN_VMS)),
+    countEach([...machines.values()].map(({ scaleSetId }) => scaleSetId ?? PLAIN_VMS)),
 );
 
 const tallyMembers = memoised(
   (members: readonly Reference[]): Tally =>
-    tally(members.map(({ id }) => resourceId(SCALE_SET.exec(id)?.[0] ?? PLAIN_VMS))),
+    countEach(members.map(({ id }) => resourceId(SCALE_SET.exec(id)?.[0] ?? PLAIN_VMS))),
 );
 
 export function tallyPool(pool: BackendPool | undefined): Tally {
   return tallyMembers(pool?.properties.backendIPConfigurations ?? []);
-}
-
-function tally(keys: readonly string[]): Tally {
-  const counts = new Map<string, number>();
-  for (const key of keys) counts.set(key, (counts.get(key) ?? 0) + 1);
-  return counts;
 }
 
 /** The members of an IP-based pool. */

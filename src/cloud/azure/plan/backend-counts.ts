@@ -77,10 +77,6 @@ export function reservedSize({ outbound }: DesiredState, balancer: BalancerView,
   return Math.max(isManaged ? outbound.machines.size : 0, presentSize(balancer, use.pool));
 }
 
-export function nodePoolAt({ poolsByKey }: BalancerView, key: string): NodePool | undefined {
-  return poolsByKey.get(key);
-}
-
 export function memberLimitName({ sku }: BalancerView): "membersPerBasicPool" | "membersPerStandardPool" {
   return sku === "Basic" ? "membersPerBasicPool" : "membersPerStandardPool";
 }

@@ -3,7 +3,7 @@
 
 import type { Notice } from "../../../controller/provider.ts";
 import { unique } from "../../../model/collections.ts";
-import type { Failure } from "../../../model/failure.ts";
+import { awaitingChange, type Failure } from "../../../model/failure.ts";
 import { selects } from "../../../model/label-selector.ts";
 import { type DesiredState, type ManagedService, pinsOf } from "../desired/state.ts";
 import type { ObservedState } from "../observed/state.ts";
@@ -17,7 +17,6 @@ import {
   servesUnclassed,
 } from "./balancer-pairs.ts";
 import { type BalancerView, frontendsOf } from "./balancer-set.ts";
-import { refusedForNow } from "./blocker.ts";
 import { assignNodes } from "./node-assignment.ts";
 import { addressOf, idOf } from "./public-ip.ts";
 
@@ -231,34 +230,34 @@ function noEligibleBalancer(
   const { vmSet } = spec.balancer;
   if (typeof vmSet === "object") {
     const sets = unique([...verdicts.keys()].flatMap(({ primaryVmSet }) => primaryVmSet ?? []));
-    return refusedForNow(
-      "VMSetNotFound",
-      `The annotation ${MODE_ANNOTATION} names ${vmSet.name}, and no node is in a scale set or availability set of that name.`,
-      `Choose among ${[...sets, "__auto__"].join(", ")}.`,
-    ).failure;
+    return awaitingChange({
+      code: "VMSetNotFound",
+      cause: `The annotation ${MODE_ANNOTATION} names ${vmSet.name}, and no node is in a scale set or availability set of that name.`,
+      remedy: `Choose among ${[...sets, "__auto__"].join(", ")}.`,
+    });
   }
   const reasons = [...verdicts]
     .filter(([, why]) => why !== NOT_ASKED_FOR)
     .map(([{ name }, why]) => `${name} ${why}`);
-  return refusedForNow(
-    "NoEligibleLoadBalancer",
-    `No load balancer may take the Service: ${reasons.join("; ")}.`,
-    `Change the labels, the annotation ${CONFIGURATIONS_ANNOTATION}, or ${CONFIGURATIONS_KEY} in the cloud config.`,
-  ).failure;
+  return awaitingChange({
+    code: "NoEligibleLoadBalancer",
+    cause: `No load balancer may take the Service: ${reasons.join("; ")}.`,
+    remedy: `Change the labels, the annotation ${CONFIGURATIONS_ANNOTATION}, or ${CONFIGURATIONS_KEY} in the cloud config.`,
+  });
 }
 
 function pinnedElsewhere(
   { name }: BalancerPair,
   why = "has no selector, while another entry's matches the Service",
 ): Failure {
-  return refusedForNow(
-    "NoEligibleLoadBalancer",
-    `The address that the Service pins is on the load balancer ${name}, which ${why}.`,
-    `Pin another address, or make that load balancer eligible in ${CONFIGURATIONS_KEY} or by the Service's labels.`,
-  ).failure;
+  return awaitingChange({
+    code: "NoEligibleLoadBalancer",
+    cause: `The address that the Service pins is on the load balancer ${name}, which ${why}.`,
+    remedy: `Pin another address, or make that load balancer eligible in ${CONFIGURATIONS_KEY} or by the Service's labels.`,
+  });
 }
 
 function cannotMove({ name }: BalancerPair, why: string, remedy: string): Failure {
   const cause = `The Service stays where it is. It belongs on the load balancer ${name}, but ${why}.`;
-  return refusedForNow("CannotChangeLoadBalancer", cause, remedy).failure;
+  return awaitingChange({ code: "CannotChangeLoadBalancer", cause, remedy });
 }

@@ -2,6 +2,7 @@
 // each entry of the cloud config or, with the Basic SKU, for each VM set.
 
 import type { Notice } from "../../../controller/provider.ts";
+import { unique } from "../../../model/collections.ts";
 import { type DesiredState, desiredBalancer } from "../desired/state.ts";
 import type { ObservedState } from "../observed/state.ts";
 import { CONFIGURATIONS_KEY } from "../rules/balancer-request.ts";
@@ -59,7 +60,7 @@ function basicConfigurations(
   { vmSets }: ObservedState,
   usual: string,
 ): BalancerConfiguration[] {
-  const names = asksForVmSets(desired) ? [...new Set(vmSets.values())].filter(Boolean).sort() : [];
+  const names = asksForVmSets(desired) ? unique(vmSets.values()).filter(Boolean).sort() : [];
   const primaryVmSet = desired.config.primaryVmSet ?? (names.length === 1 ? names[0] : undefined);
   const others = names.filter((name) => !sameId(name, primaryVmSet) && !sameId(name, usual));
   return [

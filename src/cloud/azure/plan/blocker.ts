@@ -1,4 +1,4 @@
-import type { Failure } from "../../../model/failure.ts";
+import { awaitingChange, type Failure } from "../../../model/failure.ts";
 
 /** Why a Service cannot go on. */
 export type Blocker =
@@ -10,13 +10,8 @@ export function refused(code: string, cause: string, remedy: string): Blocker {
   return { kind: "refused", failure: { class: "permanent", code, cause, remedy } };
 }
 
-/** A refusal that the next plan may not make, since its cause can pass with no edit of the Service. */
-export function refusedForNow(
-  code: string,
-  cause: string,
-  remedy: string,
-): Blocker & { readonly kind: "refused" } {
-  return { kind: "refused", failure: { class: "permanent", code, cause, remedy, awaitsChange: true } };
+export function refusedForNow(code: string, cause: string, remedy: string): Blocker {
+  return { kind: "refused", failure: awaitingChange({ code, cause, remedy }) };
 }
 
 export function waiting(on: string): Blocker {

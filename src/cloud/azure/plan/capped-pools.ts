@@ -2,7 +2,7 @@
 // it keeps every port, on as many nodes as fit. Under Weir's class its rules move to a smaller pool, so that the
 // other Services go on gaining nodes. The stock layout has one pool, which stops growing.
 
-import type { Failure } from "../../../model/failure.ts";
+import { awaitingChange, type Failure } from "../../../model/failure.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import type { LoadBalancer } from "../client/types.ts";
 import type { DesiredState, ManagedService } from "../desired/state.ts";
@@ -12,14 +12,12 @@ import {
   countBackends,
   fitsLimits,
   memberLimitName,
-  nodePoolAt,
   type PoolUse,
   poolUsesOf,
   presentSize,
   reservedSize,
 } from "./backend-counts.ts";
 import type { BalancerSet, BalancerView } from "./balancer-set.ts";
-import { refusedForNow } from "./blocker.ts";
 import { backendsOf, memberAddresses, type NodePool } from "./node-pools.ts";
 import { lowerName } from "./rule-index.ts";
 
@@ -46,7 +44,7 @@ export function plannedSize(
   caps: PoolSizeCaps,
   use: PoolUse,
 ): number {
-  const pool = nodePoolAt(balancer, use.pool);
+  const pool = balancer.poolsByKey.get(use.pool);
   if (!pool) return reservedSize(desired, balancer, use);
   const cap = caps.get(namePrefixIn(use.rule, balancer.placement))?.members ?? Infinity;
   return Math.min(cap, pool.isLocal ? pool.nodes.size : nodeCount(desired, balancer, pool.family));
@@ -63,15 +61,16 @@ export function capsOn({ desired, services }: BalancerSet, balancer: BalancerVie
 
   const usesOf = ({ namePrefix }: ManagedService): PoolUse[] =>
     uses.filter(
-      ({ rule, pool }) => namePrefixIn(rule, balancer.placement) === namePrefix && nodePoolAt(balancer, pool),
+      ({ rule, pool }) =>
+        namePrefixIn(rule, balancer.placement) === namePrefix && balancer.poolsByKey.get(pool),
     );
   const cap = (service: ManagedService, members: number, arithmetic: string): void => {
     const isLower = usesOf(service).some((use) => members < sizeOf(use));
     if (isLower) caps.set(service.namePrefix, { members, failure: capped(balancer, members, arithmetic) });
   };
 
-  const onNodes = countBackends(uses, ({ pool }) => Number(nodePoolAt(balancer, pool) !== undefined));
-  const onOthers = countBackends(uses, (use) => (nodePoolAt(balancer, use.pool) ? 0 : sizeOf(use)));
+  const onNodes = countBackends(uses, ({ pool }) => Number(balancer.poolsByKey.get(pool) !== undefined));
+  const onOthers = countBackends(uses, (use) => (balancer.poolsByKey.get(use.pool) ? 0 : sizeOf(use)));
   for (const service of services) {
     for (const frontend of new Set(usesOf(service).flatMap(({ frontends }) => frontends))) {
       const rules = onNodes.byFrontend.get(frontend) ?? 1;
@@ -105,11 +104,11 @@ function capped({ placement }: BalancerView, members: number, arithmetic: string
           "So the pool that all unclassed Services share takes no more nodes.",
           " Under the class weir/load-balancer such a Service gets a smaller pool of its own.",
         ];
-  return refusedForNow(
-    "BackendLimitReached",
-    `${arithmetic} ${consequence}`,
-    `Spread the ports over more addresses, remove ports or Services, or give some nodes the label node.kubernetes.io/exclude-from-external-load-balancers.${remedy}`,
-  ).failure;
+  return awaitingChange({
+    code: "BackendLimitReached",
+    cause: `${arithmetic} ${consequence}`,
+    remedy: `Spread the ports over more addresses, remove ports or Services, or give some nodes the label node.kubernetes.io/exclude-from-external-load-balancers.${remedy}`,
+  });
 }
 
 /** A rule moves in three writes, so that it never has an empty pool: create the pool, fill it, point the rule at it. */
@@ -138,7 +137,7 @@ export function planPoolMoves(
   const nodeCounts = new Map(balancer.pools.map((pool) => [pool, countNodes(desired, pool)]));
   for (const { rule, pool } of uses) {
     const prefix = namePrefixIn(rule, balancer.placement);
-    const from = nodePoolAt(balancer, pool);
+    const from = balancer.poolsByKey.get(pool);
     const cap = caps.get(prefix)?.members;
     if (!from || from.cap === cap || !served.has(prefix)) continue;
     const to = balancer.pools.find((one) => one.family === from.family && one.cap === cap);

@@ -2,14 +2,13 @@
 // every node that is one count. With several balancers, and pools for `Local` Services, each node has its own.
 
 import { groupBy } from "../../../model/collections.ts";
-import type { Failure } from "../../../model/failure.ts";
+import { awaitingChange, type Failure } from "../../../model/failure.ts";
 import type { BalancingRule } from "../client/types.ts";
 import type { DesiredState, ManagedService } from "../desired/state.ts";
 import type { ObservedState } from "../observed/state.ts";
 import { lastSegment, shortId } from "../rules/resource-id.ts";
 import { poolUsesOf } from "./backend-counts.ts";
 import type { BalancerSet, BalancerView } from "./balancer-set.ts";
-import { refusedForNow } from "./blocker.ts";
 import { endpointBackends, memberAddresses, type NodePool } from "./node-pools.ts";
 import { childKey, lowerName } from "./rule-index.ts";
 
@@ -70,11 +69,11 @@ export class NodeRules {
     if (names.length === 0) return undefined;
     const { max, unit } = this.#desired.limits.rulesPerNic;
     const stay = names.length > 1 ? `and ${names.length - 1} more stay` : "stays";
-    return refusedForNow(
-      "RuleLimitReached",
-      `Azure allows ${max} ${unit}, over all the pools that it is in. So the node ${names[0]} ${stay} out of the pool ${shortId(pool.path)}.`,
-      "Spread the Services over more load balancers, or the pods of Local Services over more nodes.",
-    ).failure;
+    return awaitingChange({
+      code: "RuleLimitReached",
+      cause: `Azure allows ${max} ${unit}, over all the pools that it is in. So the node ${names[0]} ${stay} out of the pool ${shortId(pool.path)}.`,
+      remedy: "Spread the Services over more load balancers, or the pods of Local Services over more nodes.",
+    });
   }
 
   /** The balancer on which a moving Service must give up its rules, since only that makes room for its new ones. */

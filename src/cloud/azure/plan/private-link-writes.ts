@@ -1,6 +1,7 @@
 // When a Private Link service may be written. It is made after its subnet's policy is off and its frontend serves.
 // It is deleted after its connections, and before its frontend goes or gets another address.
 
+import { uniqueBy } from "../../../model/collections.ts";
 import type { PrivateLinkService } from "../client/types.ts";
 import { resourceId } from "../rules/resource-id.ts";
 import { isUsedByOthers, type ObservedFrontend } from "./balancer-set.ts";
@@ -13,7 +14,7 @@ import { type Owner, serviceOwner, targetOf, type Write } from "./write.ts";
 export function planPrivateLinks(set: BalancerSetPlan): Write[] {
   const writes = set.plans.flatMap((plan) => [...creationsAndChanges(set, plan), ...deletions(set, plan)]);
   // Services share subnets and frontends. The oldest one's write serves all.
-  return [...new Map(writes.toReversed().map((write) => [write.id, write])).values()].reverse();
+  return uniqueBy(writes.toReversed(), ({ id }) => id).reverse();
 }
 
 function creationsAndChanges(set: BalancerSetPlan, plan: ServicePlan): Write[] {

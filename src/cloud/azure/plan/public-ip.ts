@@ -30,7 +30,7 @@ import {
 import { IP_TAGS, type IpTagNames, tagValue, withConfiguredTags, withTags } from "../rules/tags.ts";
 import { type BalancerSet, balancerOf, frontendsOf } from "./balancer-set.ts";
 import { type Blocker, refused, waiting } from "./blocker.ts";
-import { type Owner, serviceOwner, type WriteOf } from "./write.ts";
+import { type Owner, serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
 export type IpWrite = WriteOf<"publicIp">;
 
@@ -43,12 +43,9 @@ export function addressOf({ properties }: PublicIp): string | undefined {
 }
 
 export function putIp(owners: readonly Owner[], before: PublicIp | undefined, after: PublicIp): IpWrite {
-  const id = resourceId(after.id);
   return {
     kind: "publicIp",
-    id,
-    path: after.id,
-    lock: id,
+    ...targetOf(after),
     etag: before?.etag,
     phase: "address",
     owners,

@@ -12,7 +12,7 @@ import { planRules, type SecurityPlan, type SetWithPlans } from "./security/plan
 import { ruleSpecOf } from "./security/rule-spec.ts";
 import { nodesOf } from "./security/traffic.ts";
 import type { ServicePlan } from "./service.ts";
-import { type Exclusions, serviceOwner, type WriteOf } from "./write.ts";
+import { type Exclusions, serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
 /** A balancer set, with the plans of its Services and the security rules that follow from them. */
 export interface BalancerSetPlan extends BalancerSet {
@@ -91,10 +91,7 @@ export function planSecurityGroups(
     );
     return {
       kind: "securityGroup",
-      id,
-      path: group.id,
-      lock: id,
-      etag: group.etag,
+      ...targetOf(group),
       phase: included.some(({ security }) => security.restricts) ? "restrict" : "allow",
       owners,
       before: group,

@@ -1,7 +1,7 @@
 // How each Service stands, given the writes that the plan still has.
 
 import { memoised, unique } from "../../../model/collections.ts";
-import type { Failure, Problem } from "../../../model/failure.ts";
+import { awaitingChange, type Failure, type Problem } from "../../../model/failure.ts";
 import { lacksMembers } from "../../../reconcile/targets.ts";
 import type { LoadBalancer } from "../client/types.ts";
 import { CONFIGURATIONS_KEY } from "../rules/balancer-request.ts";
@@ -9,7 +9,7 @@ import { namePrefixIn } from "../rules/names.ts";
 import { shortId } from "../rules/resource-id.ts";
 import { sizeOfPool } from "./backend-counts.ts";
 import { balancerOf, poolOf } from "./balancer-set.ts";
-import { type Blocker, refusedForNow, waiting } from "./blocker.ts";
+import { type Blocker, waiting } from "./blocker.ts";
 import { isUnused } from "./load-balancer.ts";
 import { memberAddresses, type NodePool } from "./node-pools.ts";
 import type { NodeRules } from "./node-rules.ts";
@@ -158,11 +158,11 @@ function onUnlistedBalancer(
   const [, balancer] =
     [...observed.balancers].find(([id, one]) => !desired.balancers.has(id) && hasRule(one)) ?? [];
   if (!balancer || service.isOrphan) return undefined;
-  return refusedForNow(
-    "LoadBalancerNotConfigured",
-    `The Service has rules on the load balancer ${shortId(balancer.id)}, which the configuration does not name, so Weir cannot remove them.`,
-    `Name it again, in ${CONFIGURATIONS_KEY}, loadBalancerName or --cluster-name, or delete those rules and their frontend by hand.`,
-  ).failure;
+  return awaitingChange({
+    code: "LoadBalancerNotConfigured",
+    cause: `The Service has rules on the load balancer ${shortId(balancer.id)}, which the configuration does not name, so Weir cannot remove them.`,
+    remedy: `Name it again, in ${CONFIGURATIONS_KEY}, loadBalancerName or --cluster-name, or delete those rules and their frontend by hand.`,
+  });
 }
 
 /** Also true of a cluster with no eligible node, whose Services are ready for the first one. */

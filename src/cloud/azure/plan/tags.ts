@@ -5,7 +5,7 @@ import { hasFailed } from "../observed/state.ts";
 import { type ResourceId, shortId } from "../rules/resource-id.ts";
 import { withConfiguredTags } from "../rules/tags.ts";
 import type { BalancerSet } from "./balancer-set.ts";
-import type { Exclusions, Write } from "./write.ts";
+import { type Exclusions, targetOf, type Write } from "./write.ts";
 
 /** Tags get a write of their own, once a resource has no other, so that a tag which Azure refuses holds up no Service. */
 export function planTags(
@@ -27,19 +27,7 @@ export function planTags(
     if (tags === before.tags || isBusy || excluded.held.has(owner.key)) return [];
     const isLeftOut = excluded.byWrite.get(id)?.has(owner.key);
     const [owners, after] = isLeftOut ? [[], before] : [[owner], { ...before, tags }];
-    return [
-      {
-        kind,
-        id,
-        path: before.id,
-        lock: id,
-        etag: before.etag,
-        phase: "allow",
-        owners,
-        before,
-        after,
-      } as Write,
-    ];
+    return [{ kind, ...targetOf(before), phase: "allow", owners, before, after } as Write];
   };
   return [
     ...balancers.flatMap(({ id, resource, isForeign, rulesByPrefix }) =>

@@ -1,3 +1,4 @@
+import { unique } from "../../../model/collections.ts";
 import { annotationKey } from "./annotations.ts";
 import { aggregate, isEverything, parseRange, type Range } from "./cidr.ts";
 import { type AnnotationParser, quoted } from "./parser.ts";
@@ -88,7 +89,7 @@ function readServiceTags(parser: AnnotationParser): string[] {
   const tags = written.filter((tag) => /^[a-z][\w.-]*$/i.test(tag));
   if (tags.length < written.length)
     parser.invalid(SERVICE_TAGS, "a list of service tags, such as AzureCloud");
-  return [...new Set(tags)];
+  return unique(tags);
 }
 
 const TWO_LISTS = {

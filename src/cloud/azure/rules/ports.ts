@@ -1,3 +1,4 @@
+import { KUBE_PROXY_HEALTH } from "../../../model/node.ts";
 import type { Protocol } from "../../../model/objects.ts";
 import type { ServicePort } from "../../../model/service.ts";
 import { annotationKey, portAnnotationKey } from "./annotations.ts";
@@ -25,7 +26,7 @@ export interface PortSpec {
 type Timing = Pick<ProbeSpec, "intervalSeconds" | "threshold">;
 
 const DEFAULT_TIMING: Timing = { intervalSeconds: 5, threshold: 2 };
-const KUBE_PROXY_PROBE = { protocol: "Http", port: 10256, path: "/healthz" } as const;
+const KUBE_PROXY_PROBE = { protocol: "Http", ...KUBE_PROXY_HEALTH } as const;
 const LONGEST_PROBE_SECONDS = 119;
 
 /** What the rest of a Service's settings mean for its ports. */

@@ -1,6 +1,6 @@
 // Azure's size limits. The emulator states the ones that it enforces by itself, so that it can catch a mistake here.
 
-import type { SizeLimit, SizeLimits } from "../../../model/size-limit.ts";
+import { limit, quota, type SizeLimit, type SizeLimits } from "../../../model/size-limit.ts";
 import { AKS_MAX_MANAGED_IPS, NAT_GATEWAY_MAX_IPS } from "../../../snat/ports.ts";
 
 const SERVICE_LIMITS = "Azure subscription and service limits";
@@ -11,14 +11,6 @@ const NAT_GATEWAY = `${SERVICE_LIMITS}: NAT Gateway`;
 const PRIVATE_LINK = `${SERVICE_LIMITS}: Private Link`;
 const RESOURCE_MANAGER = `${SERVICE_LIMITS}: Resource Manager`;
 const AKS = `${SERVICE_LIMITS}: Azure Kubernetes Service`;
-
-const limit = (max: number, unit: string, source: string): SizeLimit => ({ max, unit, source });
-const quota = (max: number, unit: string, source: string): SizeLimit => ({
-  max,
-  unit,
-  source,
-  adjustable: true,
-});
 
 export const AZURE_SIZE_LIMITS = {
   loadBalancersPerRegion: limit(1000, "load balancers in a subscription's region", LOAD_BALANCER),

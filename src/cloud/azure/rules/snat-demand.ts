@@ -1,3 +1,4 @@
+import { counted } from "../../../runtime/words.ts";
 import { availablePorts, maxMembers, maxPortsPerNode, minIps } from "../../../snat/ports.ts";
 
 /** So many members with so many ports each, on so many IPs, of whose ports inbound rules take `reserved`. */
@@ -12,14 +13,10 @@ export function fits({ members, ports, ips, reserved }: Demand): boolean {
   return ips > 0 && members * ports <= availablePorts(ips, reserved);
 }
 
-export function countOfIps(ips: number): string {
-  return ips === 1 ? "1 IP" : `${ips} IPs`;
-}
-
 export function describeShortfall({ members, ports, ips, reserved }: Demand): string {
   return (
     `${members} nodes at ${ports} ports each need ${members * ports} ports, but there are ` +
-    `${availablePorts(ips, reserved)} on ${countOfIps(ips)}, enough for ${maxMembers(ports, ips, reserved)} nodes.`
+    `${availablePorts(ips, reserved)} on ${counted(ips, "IP")}, enough for ${maxMembers(ports, ips, reserved)} nodes.`
   );
 }
 

@@ -1,9 +1,10 @@
 import type { Problem } from "../../../../model/failure.ts";
+import { counted } from "../../../../runtime/words.ts";
 import { AUTOMATIC, maxMembers } from "../../../../snat/ports.ts";
 import { DEFAULT_SURGE, surgeNodes } from "../../../../snat/surge.ts";
 import { MAX_AUTOMATIC_MEMBERS, tierCrossings } from "../../../../snat/tiers.ts";
 import { declaredSize, type OutboundRuleConfig } from "../../config/outbound-rule.ts";
-import { countOfIps, type Demand, describeShortfall, remediesFor } from "../../rules/snat-demand.ts";
+import { type Demand, describeShortfall, remediesFor } from "../../rules/snat-demand.ts";
 
 /** One live outbound rule, whoever manages it. */
 export interface SnatUsage extends Demand {
@@ -41,7 +42,7 @@ export function judgeHeadroom(usage: SnatUsage): Problem[] {
     const cause = `${name} is past its ceiling, so even removing nodes can fail: ${describeShortfall(usage)}`;
     return [{ code: "SnatCeilingExceeded", cause, remedy }];
   }
-  const cause = `${name} is near its ceiling: ${ports} ports per node on ${countOfIps(ips)} allow ${ceiling} nodes, and Azure refuses any more.`;
+  const cause = `${name} is near its ceiling: ${ports} ports per node on ${counted(ips, "IP")} allow ${ceiling} nodes, and Azure refuses any more.`;
   return [{ code: "SnatHeadroomLow", cause, remedy }];
 }
 

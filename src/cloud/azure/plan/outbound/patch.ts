@@ -1,5 +1,6 @@
 // One outbound rule's change to a balancer: the rule, its frontends and its pool.
 
+import { unique } from "../../../../model/collections.ts";
 import type { Frontend, LoadBalancer, OutboundRule } from "../../client/types.ts";
 import {
   addressIdOf,
@@ -71,7 +72,7 @@ export function withOutboundRule(balancer: LoadBalancer, target: RuleTarget): Lo
     ...balancer,
     properties: {
       ...balancer.properties,
-      frontendIPConfigurations: [...new Set([...frontendIPConfigurations, ...frontends])],
+      frontendIPConfigurations: unique([...frontendIPConfigurations, ...frontends]),
       backendAddressPools: [...backendAddressPools, ...newPools],
       outboundRules: live
         ? outboundRules.map((one) => (one === live ? rule : one))

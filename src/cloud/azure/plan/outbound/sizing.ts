@@ -1,5 +1,6 @@
 import type { Problem } from "../../../../model/failure.ts";
 import type { InputError } from "../../../../runtime/input-error.ts";
+import { counted } from "../../../../runtime/words.ts";
 import { AUTOMATIC, maxPortsPerNode, minIps, PORT_BLOCK } from "../../../../snat/ports.ts";
 import { surgeNodes } from "../../../../snat/surge.ts";
 import { automaticPorts } from "../../../../snat/tiers.ts";
@@ -10,7 +11,7 @@ import {
   type OutboundRuleConfig,
   refusal,
 } from "../../config/outbound-rule.ts";
-import { countOfIps, describeShortfall, fits, remediesFor } from "../../rules/snat-demand.ts";
+import { describeShortfall, fits, remediesFor } from "../../rules/snat-demand.ts";
 
 /** What a rule has now. IPs are counted with each address of a prefix. */
 export interface RuleState {
@@ -50,7 +51,7 @@ export function sizeRule(rule: OutboundRuleConfig, now: RuleState): Sizing {
   const ips = rule.allowReduction ? askedIps : Math.max(askedIps, now.heldIps);
   const notices = [
     ...(keepsPorts ? [heldBack(rule, describePorts(live.ports), describePorts(askedPorts))] : []),
-    ...(ips > askedIps ? [heldBack(rule, countOfIps(ips), countOfIps(askedIps))] : []),
+    ...(ips > askedIps ? [heldBack(rule, counted(ips, "IP"), counted(askedIps, "IP"))] : []),
   ];
 
   const demand = { members, ports, ips, reserved };

@@ -48,7 +48,7 @@ export class Nodes {
     for (const { frontendsByAddress } of balancers)
       for (const address of frontendsByAddress.keys()) this.#addresses.delete(address);
 
-    const ranges = [...new Set(seen.flatMap(({ destinations }) => destinations))].filter((one) =>
+    const ranges = unique(seen.flatMap(({ destinations }) => destinations)).filter((one) =>
       one.includes("/"),
     );
     const nodes = ranges.length > 0 ? this.#asRanges() : [];
@@ -160,7 +160,9 @@ function holdsAny(range: Range | undefined, nodes: readonly Range[]): boolean {
 }
 
 function byFamily(compute: (family: IpFamily) => readonly string[]): NodeDestinations {
-  const keys = { IPv4: { family: "IPv4" }, IPv6: { family: "IPv6" } } as const;
-  const once = memoised(({ family }: { readonly family: IpFamily }) => compute(family));
-  return ({ family }) => once(keys[family]);
+  const known: Partial<Record<IpFamily, readonly string[]>> = {};
+  return ({ family }) => {
+    known[family] ??= compute(family);
+    return known[family];
+  };
 }

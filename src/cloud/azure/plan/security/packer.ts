@@ -3,7 +3,7 @@
 // specs with the same sources share one across ports too. A rule admits every one of its ports at every one of its
 // destinations, so it takes a spec only if that covers nobody else's traffic.
 
-import { addTo, groupBy, unique } from "../../../../model/collections.ts";
+import { addTo, groupBy, unique, uniqueBy } from "../../../../model/collections.ts";
 import { ANY, INTERNET, type NamedRuleSpec, nameFor, type RuleSpec, sourcesKey } from "./rule-spec.ts";
 import { isNodes } from "./traffic.ts";
 
@@ -150,7 +150,10 @@ export function distinctSources(packing: Packing, specs: readonly RuleSpec[]): M
 }
 
 function distinctLists(specs: readonly RuleSpec[]): (readonly string[])[] {
-  return [...new Map(specs.map(({ sources }) => [sourcesKey(sources), sources])).values()];
+  return uniqueBy(
+    specs.map(({ sources }) => sources),
+    sourcesKey,
+  );
 }
 
 /**

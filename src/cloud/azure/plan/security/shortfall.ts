@@ -1,10 +1,9 @@
 // Tells each Service what a full security group means for it.
 
 import { groupBy, unique } from "../../../../model/collections.ts";
-import type { Failure } from "../../../../model/failure.ts";
+import { awaitingChange, type Failure } from "../../../../model/failure.ts";
 import { shortId } from "../../rules/resource-id.ts";
 import type { BalancerSet } from "../balancer-set.ts";
-import { refusedForNow } from "../blocker.ts";
 import type { Shortfall } from "./allocation.ts";
 import type { ExistingRules } from "./existing-rules.ts";
 import type { Overflow } from "./packer.ts";
@@ -68,11 +67,12 @@ function failureOf(
     placement === "own"
       ? "give Services the same ranges, which they then share"
       : "use the class weir/load-balancer, whose Services share ranges across ports";
-  return refusedForNow(
-    "SecurityGroupLimitReached",
-    `Azure allows ${max} ${unit}, and with all of this Service's rules ${shortId(securityGroup.id)} would have ${max + excess}. ${consequence}`,
-    limit === "destinationsPerSecurityGroup"
-      ? "Turn floating IP on, so that a rule names one address and not every node, or remove rules from the group."
-      : `Use fewer and wider ranges, remove rules from the group, or ${sharing}.`,
-  ).failure;
+  return awaitingChange({
+    code: "SecurityGroupLimitReached",
+    cause: `Azure allows ${max} ${unit}, and with all of this Service's rules ${shortId(securityGroup.id)} would have ${max + excess}. ${consequence}`,
+    remedy:
+      limit === "destinationsPerSecurityGroup"
+        ? "Turn floating IP on, so that a rule names one address and not every node, or remove rules from the group."
+        : `Use fewer and wider ranges, remove rules from the group, or ${sharing}.`,
+  });
 }

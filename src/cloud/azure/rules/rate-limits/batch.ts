@@ -1,6 +1,6 @@
 // The bodies of `POST /batch`, which the portal and many scripts use. Microsoft does not document the format.
 
-import { type Body, type HttpResponse, textOf } from "../../../../runtime/http.ts";
+import { type Body, type HttpResponse, jsonOf } from "../../../../runtime/http.ts";
 
 export interface BatchedRequest {
   /** The caller's id for it, which its reply repeats. */
@@ -44,7 +44,7 @@ export function batchedReplies(body: Body): BatchedReply[] {
 }
 
 function listIn(body: Body | undefined, name: string): Members[] {
-  const list = membersOf(parseJson(textOf(body))).get(name);
+  const list = membersOf(jsonOf(body)).get(name);
   return Array.isArray(list) ? list.slice(0, MAX_REQUESTS).map(membersOf) : [];
 }
 
@@ -56,12 +56,4 @@ function membersOf(value: unknown): Members {
 
 function textIn(value: unknown): string | undefined {
   return typeof value === "string" ? value : undefined;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,7 @@
 // What an ARM reply tells the budget.
 
 import type { Feedback, Limit } from "../../../../budget/limit.ts";
+import { unique } from "../../../../model/collections.ts";
 import { SECOND_MS } from "../../../../runtime/clock.ts";
 import { type HttpResponse, textOf } from "../../../../runtime/http.ts";
 import { type ArmFailure, failureFromReply } from "../arm-error.ts";
@@ -61,7 +62,7 @@ function batchFeedback(call: ArmCall, batch: NonNullable<ArmCall["batch"]>, repl
   const throttles = parts.flatMap(({ throttle }) => throttle ?? []);
   if (throttles.length === 0) return counts;
   const waits = throttles.flatMap(({ retryAfterMs }) => retryAfterMs ?? []);
-  const keys = [...new Set(throttles.flatMap((throttle) => throttle.keys))];
+  const keys = unique(throttles.flatMap((throttle) => throttle.keys));
   // A batch counts as one throttle toward a wider hold, and only if no request in it passed.
   const nonePassed = reply.status === 429 || throttles.length === batch.length;
   const widerKeys = nonePassed ? throttles[0]?.widerKeys : undefined;

@@ -1,4 +1,4 @@
-/** What to do about a failure; docs/errors.md gives each class's response. */
+/** What to do about a failure; docs/controller.md gives the retry schedule of each class. */
 export type FailureClass = "throttle" | "busy" | "conflict" | "transient" | "permanent";
 
 /** Something that a person should know, in words that they can act on. Both texts are whole sentences. */

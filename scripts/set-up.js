@@ -25,7 +25,7 @@ if (modifiedAt("node_modules/.package-lock.json") < modifiedAt("package-lock.jso
 }
 
 const sources = readdirSync("src", { recursive: true, encoding: "utf8" }).map((name) => join("src", name));
-const inputs = [...sources, "package.json", "package-lock.json", "tsdown.config.ts"];
+const inputs = [...sources, "package.json", "package-lock.json", "tsdown.config.ts", "scripts/licences.ts"];
 if (modifiedAt("dist/weir.js") < Math.max(...inputs.map(modifiedAt))) {
   run("Building", "npm run build --global=false");
 }

@@ -11,6 +11,9 @@ export const CONDA_PACKAGES: Record<string, string> = {
   kubectl: "kubernetes-client=1.34",
   "valkey-server": "valkey-server",
   helm: "kubernetes-helm",
+  actionlint: "actionlint",
+  shellcheck: "shellcheck",
+  ...(process.platform === "linux" && { bwrap: "bubblewrap" }),
 };
 
 /** Those that their own tests in test/clients/ install. */

@@ -1,5 +1,5 @@
 image:
-  # No image is published yet: build the Dockerfile and push it to a registry of your own.
+  # Where you pushed the image. A published chart names the image that was published with it.
   repository: weir
   # The chart's appVersion if empty.
   tag: ""

@@ -4,8 +4,9 @@ import { basename } from "node:path";
 import { Argument, Command, Option } from "commander";
 import { InputError } from "../src/runtime/input-error.ts";
 import { table } from "../src/runtime/terminal.ts";
+import { unmetNeeds } from "./needs.ts";
 import { benchmarkPeer, CASE_NAMES, PEER_SETTINGS, type PeerRun } from "./peer/peer.ts";
-import type { Measurement, Suite } from "./report.ts";
+import { type Measurement, notMeasured, type Suite } from "./report.ts";
 
 const SUITES = readdirSync(new URL("suites", import.meta.url)).map((file) => basename(file, ".ts"));
 
@@ -35,8 +36,9 @@ function print(title: string, measurements: readonly Measurement[]): void {
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores, ${cpus()[0]?.model}`);
 for (const name of command.args.length > 0 || comparison.peer ? command.args : SUITES) {
-  const { default: suite }: { default: Suite } = await import(`./suites/${name}.ts`);
-  print(name, await suite());
+  const suite: Suite = await import(`./suites/${name}.ts`);
+  const unmet = unmetNeeds(suite.needs ?? []);
+  print(name, unmet ? [notMeasured("The whole suite", unmet)] : await suite.default());
 }
 try {
   if (comparison.peer) {

@@ -5,8 +5,16 @@ export interface Measurement {
   readonly goal?: { readonly text: string; readonly met: boolean };
 }
 
-/** Each `bench/suites/NAME.ts` has one of these as its default export. */
-export type Suite = () => Promise<Measurement[]>;
+/** What each `bench/suites/NAME.ts` exports. */
+export interface Suite {
+  default(): Promise<Measurement[]>;
+  /** Without these, as `unmetNeeds` takes them, the suite is not run. */
+  readonly needs?: readonly string[];
+}
+
+export function notMeasured(name: string, why: string): Measurement {
+  return { name, measured: `not measured: ${why}` };
+}
 
 /** `fraction` 0.5 is the median. */
 export function percentile(values: readonly number[], fraction: number): number {

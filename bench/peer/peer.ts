@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { InputError } from "../../src/runtime/input-error.ts";
+import { CONTROL_PLANE, LINUX, unmetNeeds } from "../needs.ts";
 import type { Measurement } from "../report.ts";
 import { IN_NEW_NETWORK } from "./isolation.ts";
 
@@ -49,6 +50,12 @@ export async function* runIsolated<Result>(script: URL, run: Pick<PeerRun, "peer
       file: run.peer,
     });
   }
+  const unmet = unmetNeeds([LINUX, "unshare", "ip", ...CONTROL_PLANE]);
+  if (unmet)
+    throw new InputError(
+      `The comparison cannot run: ${unmet}.`,
+      "Install what is missing, and run it again.",
+    );
   const [command, ...args] = IN_NEW_NETWORK;
   const request = JSON.stringify({ ...run, peer: resolve(run.peer) });
   const child = spawn(
@@ -66,6 +73,6 @@ export async function* runIsolated<Result>(script: URL, run: Pick<PeerRun, "peer
   if (await succeeded) return;
   throw new InputError(
     "The comparison stopped early.",
-    "It needs Linux with user namespaces, unshare, ip, etcd and kube-apiserver; see any error above.",
+    "See the error above, and check that this machine allows user namespaces.",
   );
 }

@@ -1,4 +1,4 @@
-// The offline commands, as built. Linux only, since it reads /proc.
+// The offline commands, as built.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -10,6 +10,7 @@ import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { logOfSize, planOfSize } from "../check/inputs.ts";
 import { repositoryOf } from "../check/terraform.ts";
+import { LINUX } from "../needs.ts";
 import { type Measurement, percentile } from "../report.ts";
 
 const inProject = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
@@ -23,6 +24,8 @@ const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(`
   import { readFileSync, writeSync } from "node:fs";
   process.on("exit", () => writeSync(2, /VmHWM.*/.exec(readFileSync("/proc/self/status", "utf8"))[0]));
 `)}`;
+
+export const needs = [LINUX];
 
 export default async function check(): Promise<Measurement[]> {
   const folder = mkdtempSync(join(tmpdir(), "weir-bench-"));

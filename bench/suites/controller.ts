@@ -1,8 +1,8 @@
-import { lacksControlPlane } from "../../test/support/control-plane.ts";
 import { runWeir } from "../../test/support/weir.ts";
 import { type Cost, costOfServing, timePlans } from "../controller/in-memory.ts";
 import { peakResidentBytes } from "../controller/resident.ts";
-import { type Measurement, percentile } from "../report.ts";
+import { CONTROL_PLANE, LINUX, unmetNeeds } from "../needs.ts";
+import { type Measurement, notMeasured, percentile } from "../report.ts";
 
 const SERVICES = 250;
 const NODES = 600;
@@ -92,10 +92,8 @@ async function pastTheBackendLimit(): Promise<Measurement[]> {
 
 async function resident(size: string, goalMb: number, measure: () => Promise<number>): Promise<Measurement> {
   const name = `controller, peak resident, ${size}`;
-  if (process.platform !== "linux" || lacksControlPlane()) {
-    return { name, measured: "not measured: it needs Linux, etcd and kube-apiserver" };
-  }
-  return under(name, (await measure()) / MB, goalMb, "MB");
+  const unmet = unmetNeeds([LINUX, ...CONTROL_PLANE]);
+  return unmet ? notMeasured(name, unmet) : under(name, (await measure()) / MB, goalMb, "MB");
 }
 
 async function tenTimesTheNodes(): Promise<Measurement[]> {

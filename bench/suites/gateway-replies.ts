@@ -1,4 +1,4 @@
-// The built gateway's peak resident memory under large replies. Linux only, since it reads /proc.
+// The built gateway's peak resident memory under large replies.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
@@ -12,11 +12,14 @@ import { STALLED_REPLY_MS } from "../../src/gateway/bounds.ts";
 import { type Endpoint, nextRequest, openSocket } from "../gateway/load.ts";
 import { type Mode, startWeir } from "../gateway/proxies.ts";
 import { LIFTED_LIMITS } from "../gateway/upstream.ts";
+import { LINUX } from "../needs.ts";
 import type { Measurement } from "../report.ts";
 
 const LARGE_REPLIES = 200;
 const REPLY_BYTES = 8_000_000;
 const LATE_MS = 2000;
+
+export const needs = [LINUX];
 
 export default async function gatewayReplies(): Promise<Measurement[]> {
   const folder = mkdtempSync(join(tmpdir(), "weir-bench-"));

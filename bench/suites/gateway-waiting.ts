@@ -1,4 +1,4 @@
-// The built gateway's peak resident memory while calls wait. Linux only, since it reads /proc.
+// The built gateway's peak resident memory while calls wait.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -7,10 +7,13 @@ import { eventually, freePort } from "../../test/support/process.ts";
 import { Caller } from "../gateway/load.ts";
 import { type Mode, startWeir } from "../gateway/proxies.ts";
 import { startUpstream } from "../gateway/upstream.ts";
+import { LINUX } from "../needs.ts";
 import type { Measurement } from "../report.ts";
 
 const WAITING_CALLS = 10_000;
 const OPENED_AT_ONCE = 100;
+
+export const needs = [LINUX];
 
 export default async function gatewayWaiting(): Promise<Measurement[]> {
   const folder = mkdtempSync(join(tmpdir(), "weir-bench-"));

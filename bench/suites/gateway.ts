@@ -1,16 +1,19 @@
-// The built gateway beside a bare node:http proxy and, if it is installed, nginx. Linux only, since it reads /proc.
+// The built gateway beside a bare node:http proxy and, if it is installed, nginx.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findProgram } from "../../test/support/programs.ts";
+import { messageOf } from "../../src/runtime/input-error.ts";
 import { type Endpoint, latenciesAt1000, saturate } from "../gateway/load.ts";
 import { type Contestant, startBareProxy, startNginx, startWeir, WEIR } from "../gateway/proxies.ts";
 import { startUpstream } from "../gateway/upstream.ts";
-import { type Measurement, percentile } from "../report.ts";
+import { LINUX, unmetNeeds } from "../needs.ts";
+import { type Measurement, notMeasured, percentile } from "../report.ts";
 
 const ROUNDS = 5;
 const ROUND_MS = 1500;
+
+export const needs = [LINUX];
 
 export default async function gateway(): Promise<Measurement[]> {
   const folder = mkdtempSync(join(tmpdir(), "weir-bench-"));
@@ -23,11 +26,21 @@ export default async function gateway(): Promise<Measurement[]> {
     proxies.push(await startBareProxy(upstream.port));
     proxies.push(await startWeir("TLS reverse proxy", upstream.port, folder, admin));
     proxies.push(await startWeir("proxy mode", upstream.port, folder, admin));
-    if (findProgram("nginx")) proxies.push(await startNginx(upstream.port, folder));
+    let whyNoNginx = unmetNeeds(["nginx"]);
+    try {
+      if (!whyNoNginx) proxies.push(await startNginx(upstream.port, folder));
+    } catch (error) {
+      whyNoNginx = messageOf(error);
+    }
     for (const proxy of proxies) await saturate(proxy, ROUND_MS);
     // A late reply makes the next call open a connection. With TLS, that cost would make later replies late too.
     const plain = proxies.filter(({ trust }) => !trust);
-    return [...(await throughput(proxies)), ...(await addedLatency(plain, upstream)), timeToRunTrue()];
+    return [
+      ...(await throughput(proxies)),
+      ...(whyNoNginx ? [notMeasured("nginx", whyNoNginx)] : []),
+      ...(await addedLatency(plain, upstream)),
+      timeToRunTrue(),
+    ];
   } finally {
     await Promise.all(proxies.map((proxy) => proxy.stop()));
     upstream.close();

@@ -9,9 +9,10 @@ import type { PodObject } from "../../src/model/objects.ts";
 import { WEIR_CLASS } from "../../src/model/placement.ts";
 import { awaitsReadinessGate, READINESS_GATE } from "../../src/model/pod.ts";
 import { loadBalancer } from "../../src/sim/world.ts";
-import { lacksControlPlane, startControlPlane } from "../../test/support/control-plane.ts";
+import { startControlPlane } from "../../test/support/control-plane.ts";
 import { eventually, temporaryFolder } from "../../test/support/process.ts";
 import { serveWeir } from "../../test/support/weir.ts";
+import { CONTROL_PLANE, LINUX } from "../needs.ts";
 import type { Measurement } from "../report.ts";
 
 const SERVICES = 25;
@@ -121,10 +122,10 @@ async function peakResidentBytes(): Promise<number> {
   }
 }
 
+export const needs = [LINUX, ...CONTROL_PLANE];
+
 export default async function podTargets(): Promise<Measurement[]> {
   const name = `controller, peak resident, ${(SERVICES * PODS_EACH).toLocaleString("en")} endpoints`;
-  if (process.platform !== "linux" || lacksControlPlane())
-    return [{ name, measured: "not measured: it needs Linux, etcd and kube-apiserver" }];
   const megabytes = (await peakResidentBytes()) / 1_000_000;
   return [
     {

@@ -1,4 +1,4 @@
-// `weir survey` as built, against an emulator that this process serves over HTTPS. Linux only, since it reads /proc.
+// `weir survey` as built, against an emulator that this process serves over HTTPS.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,6 +8,7 @@ import { deployAksCluster } from "../../src/sim/aks-cluster.ts";
 import { minIps } from "../../src/snat/ports.ts";
 import { startProcess } from "../../test/support/process.ts";
 import { inProject } from "../../test/support/weir.ts";
+import { LINUX } from "../needs.ts";
 import type { Measurement } from "../report.ts";
 
 const CLUSTERS = 200;
@@ -23,6 +24,8 @@ const REPORT_USAGE = `data:text/javascript,${encodeURIComponent(`
     ...process.cpuUsage(),
   })));
 `)}`;
+
+export const needs = [LINUX];
 
 export default async function survey(): Promise<Measurement[]> {
   const dir = mkdtempSync(join(tmpdir(), "weir-bench-"));

@@ -266,7 +266,7 @@ const BY_RULE = {
       "test/azure/honest-status.test.ts",
       "a create that arrives late undoes nothing",
       azure("Creates again while an earlier create may arrive", [
-        "./apply/writer.ts",
+        "./observed/unanswered-writes.ts",
         "CREATE_MAY_ARRIVE_FOR_MS = 60",
         "CREATE_MAY_ARRIVE_FOR_MS = 0",
       ]),

@@ -569,7 +569,7 @@ const BY_RULE = {
       "false",
     ]),
     onSeveral("Takes a new private address on a move", [
-      "./plan/service.ts",
+      "./plan/frontends.ts",
       "request.address ?? carried ??",
       "request.address ??",
     ]),

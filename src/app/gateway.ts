@@ -7,7 +7,7 @@ import { createGateway } from "../gateway/gateway.ts";
 import type { CallRecord } from "../gateway/request-context.ts";
 import { serveGateway } from "../gateway/server/server.ts";
 import { openUpstream } from "../gateway/server/upstream.ts";
-import { type ListenAddress, type Listening, serve } from "../runtime/http-server.ts";
+import { type ListenAddress, type ListeningServer, serve } from "../runtime/http-server.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { openBudget } from "./budget.ts";
 import type { GatewaySettings } from "./gateway-settings.ts";
@@ -66,7 +66,7 @@ async function serveAdmin(
   sources: StatusSources,
   isReady: () => boolean,
   { clock, metrics }: Runtime,
-): Promise<Listening> {
+): Promise<ListeningServer> {
   metrics.gauge({ name: "weir_gateway_calls_under_way", help: "Calls waiting or in flight." }, () => [
     { labels: {}, value: sources.gateway.callsUnderWay() },
   ]);

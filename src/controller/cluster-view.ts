@@ -26,7 +26,7 @@ export interface ViewListener {
   onEndpoints?(serviceName: string): void;
 }
 
-type Snapshot = Omit<PassState, "key" | "cluster" | "placements" | "work" | "resync">;
+type ClusterSnapshot = Omit<PassState, "key" | "cluster" | "placements" | "work" | "resync">;
 
 /** The cluster's Services and nodes as Providers see them, kept current by watches. */
 export class ClusterView {
@@ -88,7 +88,7 @@ export class ClusterView {
     return this.#nodeList;
   }
 
-  snapshot(): Snapshot {
+  snapshot(): ClusterSnapshot {
     const signal = this.#signal;
     const fail = (error: unknown): never => this.#fail(error);
     return {

@@ -4,7 +4,7 @@ import { FINALIZERS, type Placement, placementOf } from "../model/placement.ts";
 import type { Service } from "../model/service.ts";
 import type { Provider, UnsupportedProblem, Work } from "./provider.ts";
 
-export interface Scope {
+export interface ControllerScope {
   readonly placements: readonly Placement[];
   readonly provider: Pick<Provider, "unsupported">;
 }
@@ -21,7 +21,7 @@ export type DesiredAction =
 export function desiredActionFor(
   service: Service,
   servedBefore: boolean,
-  scope: Scope,
+  scope: ControllerScope,
 ): DesiredAction | undefined {
   const asked = placementOf(service);
   const wanted = service.deleting ? undefined : scope.placements.find((placement) => placement === asked);
@@ -39,7 +39,7 @@ function unlessUnsupported(
   intent: Work["intent"],
   placement: Placement,
   service: Service,
-  scope: Scope,
+  scope: ControllerScope,
 ): DesiredAction {
   const problem = scope.provider.unsupported(service);
   if (!problem) return { intent, placement };

@@ -9,7 +9,7 @@ import { describeProblem, describeRetry, reasonOf } from "./messages.ts";
 import type { ClusterIdentity, Notice } from "./provider.ts";
 
 /** Where Events and log lines go. */
-export interface Recorder {
+export interface RecorderParts {
   readonly runtime: Runtime;
   readonly events: EventRecorder;
 }
@@ -18,12 +18,12 @@ const identityOf = ({ code, node, cause }: Notice): string => `${code}\n${node}\
 
 /** Reports what belongs to no one Service: on the node concerned, or else on the `kube-system` namespace. */
 export class ClusterEvents {
-  readonly #recorder: Recorder;
+  readonly #recorder: RecorderParts;
   readonly #view: ClusterView;
   readonly #clusterSubject: EventSubject;
   readonly #noticesByKey = new Map<string, readonly Notice[]>();
 
-  constructor(recorder: Recorder, view: ClusterView, { uid }: ClusterIdentity) {
+  constructor(recorder: RecorderParts, view: ClusterView, { uid }: ClusterIdentity) {
     this.#recorder = recorder;
     this.#view = view;
     this.#clusterSubject = { kind: "Namespace", name: "kube-system", uid };

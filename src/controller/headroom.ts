@@ -5,11 +5,11 @@ import type { Notice } from "./provider.ts";
 
 const WARNING_PERCENT = 80;
 
-type Count = Pick<LimitUsage, "used" | "limit">;
+type UsedOfLimit = Pick<LimitUsage, "used" | "limit">;
 
-export const shareOf = ({ used, limit }: Count): number => used / limit.max;
+export const shareOf = ({ used, limit }: UsedOfLimit): number => used / limit.max;
 
-export const isNearlyReached = (usage: Count): boolean => shareOf(usage) * 100 >= WARNING_PERCENT;
+export const isNearlyReached = (usage: UsedOfLimit): boolean => shareOf(usage) * 100 >= WARNING_PERCENT;
 
 /** For each limit, the resource that is closest to it. One series a limit keeps the metrics small. */
 export function fullestByLimit(usages: Iterable<LimitUsage>): LimitUsage[] {

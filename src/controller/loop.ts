@@ -17,7 +17,7 @@ import type { ControllerStatus, LoopMetrics } from "./metrics.ts";
 import type { ClusterIdentity, Outcome, Pass, Provider, Work } from "./provider.ts";
 import type { ServiceState } from "./service-state.ts";
 import { ServiceTracker } from "./service-tracker.ts";
-import { QueueItem, type Request, WorkQueue } from "./work-queue.ts";
+import { type PassRequest, QueueItem, WorkQueue } from "./work-queue.ts";
 
 export const RESYNC_PERIOD_MS = 5 * MINUTE_MS;
 const DRAIN_LIMIT_MS = 5 * SECOND_MS;
@@ -193,14 +193,14 @@ export class Loop {
     if (!this.#forgetIfEmpty(item)) this.#queue.schedule(item);
   }
 
-  #needsNoService(item: QueueItem): boolean {
+  #runsWithoutServices(item: QueueItem): boolean {
     return (
       item.keptByProvider || item.endpointsOf.size > 0 || this.#parts.provider.staticKeys.includes(item.key)
     );
   }
 
   #forgetIfEmpty(item: QueueItem): boolean {
-    if (item.states.size > 0 || this.#needsNoService(item)) return false;
+    if (item.states.size > 0 || this.#runsWithoutServices(item)) return false;
     this.#items.delete(item.key);
     this.#queue.forget(item);
     this.#clusterEvents.setNotices(item.key, []);
@@ -211,7 +211,7 @@ export class Loop {
     const { runtime, metrics } = this.#parts;
     const startedMs = runtime.clock.nowMs();
     const request = item.begin(startedMs);
-    if (request.work.size > 0 || this.#needsNoService(item)) {
+    if (request.work.size > 0 || this.#runsWithoutServices(item)) {
       await this.#runPass(item, request);
       metrics.passSeconds.observe({}, (runtime.clock.nowMs() - startedMs) / SECOND_MS);
     } else {
@@ -223,7 +223,7 @@ export class Loop {
     if (this.#endpointItems.size === 0) this.#parts.view.endpoints.stop();
   }
 
-  async #runPass(item: QueueItem, request: Request): Promise<void> {
+  async #runPass(item: QueueItem, request: PassRequest): Promise<void> {
     const { runtime, provider, metrics, leadership } = this.#parts;
     // One jitter value for the whole pass, so that Services which fail together are retried together.
     const draw = runtime.random();
@@ -240,7 +240,7 @@ export class Loop {
     }
   }
 
-  #passFor(item: QueueItem, request: Request, jitter: Random): Pass {
+  #passFor(item: QueueItem, request: PassRequest, jitter: Random): Pass {
     const { view, identity, placements, leadership, metrics } = this.#parts;
     const byUid = new Map([...request.work.keys()].map((state) => [state.service.uid, state]));
     const report = (work: Work, outcome: Outcome): void => {
@@ -287,7 +287,7 @@ export class Loop {
     this.#queue.schedule(this.#itemFor(oldest.key));
   }
 
-  #failPass(item: QueueItem, request: Request, error: unknown, jitter: Random): void {
+  #failPass(item: QueueItem, request: PassRequest, error: unknown, jitter: Random): void {
     const { runtime, metrics } = this.#parts;
     // The Provider stopped for a withdrawal, which has already asked for the next pass.
     if ([...request.work.values()].some(({ withdrawn }) => withdrawn.aborted && withdrawn.reason === error)) {

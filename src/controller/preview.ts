@@ -4,7 +4,7 @@ import { uniqueBy } from "../model/collections.ts";
 import { type Placement, placementOf } from "../model/placement.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import { type ControllerParts, observeCluster, placementsOf } from "./controller.ts";
-import { desiredActionFor, oldestFirst, type Scope } from "./desired-action.ts";
+import { type ControllerScope, desiredActionFor, oldestFirst } from "./desired-action.ts";
 import type { Notice, Preview, Provider, Work } from "./provider.ts";
 
 const MAX_CONCURRENT_PREVIEWS = 8;
@@ -42,7 +42,7 @@ export async function openPreviewer(parts: ControllerParts, signal: AbortSignal)
 
 function groupWork(
   view: ClusterView,
-  scope: Scope & { readonly provider: Provider },
+  scope: ControllerScope & { readonly provider: Provider },
   withdrawn: AbortSignal,
 ): { workByKey: Map<string, Work[]>; objections: Preview["objections"]; notices: Notice[] } {
   const workByKey = new Map<string, Work[]>(scope.provider.staticKeys.map((key) => [key, []]));

@@ -7,7 +7,7 @@ import type { Service } from "../model/service.ts";
 import { nextRetry, type Retry } from "../reconcile/backoff.ts";
 import type { Random } from "../runtime/random.ts";
 import { wasEdited } from "./desired-action.ts";
-import { isRoutine, type Recorder, subjectOf } from "./events.ts";
+import { isRoutine, type RecorderParts, subjectOf } from "./events.ts";
 import { describeProblem, describeRetry, describeSuccess, reasonOf, saysAwaitsChange } from "./messages.ts";
 import type { Outcome, Work } from "./provider.ts";
 
@@ -26,7 +26,7 @@ export class ServiceState {
   /** Whether its last pass reported a final outcome for the current revision of the Service. */
   hasOutcome = false;
   warnings: readonly Problem[] = [];
-  readonly #recorder: Recorder;
+  readonly #recorder: RecorderParts;
   readonly #withdrawal = new AbortController();
   #ready: boolean;
   #removed = false;
@@ -38,7 +38,7 @@ export class ServiceState {
     work: Pick<Work, "service" | "intent" | "placement" | "inherited">,
     key: string,
     ready: boolean,
-    recorder: Recorder,
+    recorder: RecorderParts,
   ) {
     this.service = work.service;
     this.intent = work.intent;

@@ -9,8 +9,8 @@ import { FINALIZERS } from "../model/placement.ts";
 import type { Service } from "../model/service.ts";
 import { messageOf } from "../runtime/input-error.ts";
 import type { ClusterView } from "./cluster-view.ts";
-import { desiredActionFor, type Scope } from "./desired-action.ts";
-import { type Recorder, subjectOf } from "./events.ts";
+import { type ControllerScope, desiredActionFor } from "./desired-action.ts";
+import { type RecorderParts, subjectOf } from "./events.ts";
 import { clusterFailure, isClusterRefusal } from "./failures.ts";
 import { describeProblem, describeSuccess, reasonOf } from "./messages.ts";
 import type { Provider } from "./provider.ts";
@@ -29,7 +29,7 @@ export interface ServiceReport {
   readonly warnings: readonly Problem[];
 }
 
-interface TrackerParts extends Recorder, Scope {
+interface TrackerParts extends RecorderParts, ControllerScope {
   readonly cluster: Cluster;
   readonly view: ClusterView;
   readonly provider: Provider;

@@ -26,7 +26,7 @@ const MAX_STARTING = 32;
 const STARTING_MS = SECOND_MS;
 const MAX_RUNNING = 512;
 
-export interface Request {
+export interface PassRequest {
   readonly work: ReadonlyMap<ServiceState, Work>;
   readonly resync: boolean;
   /** The pass is still backing off, and runs only for removals and backend changes. */
@@ -116,7 +116,7 @@ export class QueueItem {
     return Math.min(atMs, retry.nextTryAtMs, backendsAtMs);
   }
 
-  begin(nowMs: number): Request {
+  begin(nowMs: number): PassRequest {
     if (this.#edited) this.retry = undefined;
     const early = this.retry !== undefined && nowMs < this.retry.nextTryAtMs;
     const resync = this.#resyncDue;
@@ -136,7 +136,7 @@ export class QueueItem {
     return { work, resync, early };
   }
 
-  succeed(request: Request, { requeueAfterMs, notices = [], usage }: PassResult, nowMs: number): void {
+  succeed(request: PassRequest, { requeueAfterMs, notices = [], usage }: PassResult, nowMs: number): void {
     this.usage = usage ?? this.usage;
     if (!request.early) this.retry = undefined;
     this.keptByProvider &&= this.#enqueued || requeueAfterMs !== undefined || notices.length > 0;
@@ -147,7 +147,7 @@ export class QueueItem {
     this.#requeueAtMs = nowMs + Math.max(MIN_REQUEUE_MS, delayMs);
   }
 
-  fail(request: Request, failure: Failure, nowMs: number, jitter: Random): Retry {
+  fail(request: PassRequest, failure: Failure, nowMs: number, jitter: Random): Retry {
     const retry = request.early && this.retry ? this.retry : nextRetry(this.retry, failure, nowMs, jitter);
     this.retry = retry;
     this.#failedAtMs = nowMs;

@@ -23,7 +23,7 @@ export interface EventInput {
   readonly aggregateKey?: string;
 }
 
-interface Series {
+interface EventSeries {
   event: EventObject;
   queuedAtMs: number;
   created: boolean;
@@ -34,8 +34,8 @@ export class EventRecorder {
   readonly #cluster: Cluster;
   readonly #runtime: Runtime;
   readonly #signal: AbortSignal;
-  readonly #series = new LRUCache<string, Series>({ maxSize: MAX_SERIES, sizeCalculation: () => 1 });
-  readonly #queue = new Set<Series>();
+  readonly #series = new LRUCache<string, EventSeries>({ maxSize: MAX_SERIES, sizeCalculation: () => 1 });
+  readonly #queue = new Set<EventSeries>();
   #sending = false;
 
   constructor(cluster: Cluster, runtime: Runtime, signal: AbortSignal) {
@@ -62,7 +62,7 @@ export class EventRecorder {
     if (!this.#sending) void this.#drain();
   }
 
-  #startSeries({ subject, type, reason, message }: EventInput, nowMs: number): Series {
+  #startSeries({ subject, type, reason, message }: EventInput, nowMs: number): EventSeries {
     const suffix = Math.floor(nowMs).toString(16) + Math.floor(this.#runtime.random() * 2 ** 24).toString(16);
     const namePrefix = subject.name.slice(0, MAX_NAME_PREFIX_LENGTH).replace(/[.-]+$/, "");
     const event: EventObject = {
@@ -89,7 +89,7 @@ export class EventRecorder {
     this.#sending = false;
   }
 
-  async #deliver(series: Series): Promise<void> {
+  async #deliver(series: EventSeries): Promise<void> {
     for (let tries = 1; !this.#signal.aborted; tries++) {
       try {
         return await this.#send(series);
@@ -107,7 +107,7 @@ export class EventRecorder {
     }
   }
 
-  async #send(series: Series): Promise<void> {
+  async #send(series: EventSeries): Promise<void> {
     const create = (): Promise<void> => this.#cluster.createEvent(series.event, this.#signal);
     const patch = (): Promise<void> => this.#cluster.patchEvent(series.event, this.#signal);
     try {

@@ -2,7 +2,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { Informer } from "./informer.ts";
 import type { Cluster, Watched, WatchedKind } from "./port.ts";
 
-interface Run<K extends WatchedKind> {
+interface RunningInformer<K extends WatchedKind> {
   readonly synced: Promise<Informer<K>>;
   readonly stop: AbortController;
 }
@@ -11,7 +11,7 @@ interface Run<K extends WatchedKind> {
 export class OnDemandInformer<K extends WatchedKind> {
   readonly #newInformer: () => Informer<K>;
   readonly #signal: AbortSignal;
-  #run: Run<K> | undefined;
+  #run: RunningInformer<K> | undefined;
 
   constructor(
     cluster: Cluster,
@@ -46,7 +46,7 @@ export class OnDemandInformer<K extends WatchedKind> {
     this.#run = undefined;
   }
 
-  #start(): Run<K> {
+  #start(): RunningInformer<K> {
     const stop = new AbortController();
     const informer = this.#newInformer();
     const synced = informer.relist(stop.signal).then(() => {

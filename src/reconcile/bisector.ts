@@ -5,14 +5,14 @@ export interface Suspect {
   readonly names: readonly string[];
 }
 
-export type Fault<S extends Suspect> =
+export type BisectionResult<S extends Suspect> =
   | { readonly kind: "found"; readonly culprits: readonly S[] }
   /** The write is refused whatever is in it. */
   | { readonly kind: "nobody" }
   /** More writes are needed to tell. */
   | { readonly kind: "undecided" };
 
-export interface Refusal {
+export interface RefusedWrite {
   /** The cloud's message, with any ids that it names. */
   readonly text: string;
   /** What the error code says by itself of whose fault it is, if anything. */
@@ -51,7 +51,7 @@ export class Bisector {
     for (const { key } of chosen) this.#formerCulprits.delete(key);
   }
 
-  refused<S extends Suspect>(chosen: readonly S[], refusal: Refusal): Fault<S> {
+  refused<S extends Suspect>(chosen: readonly S[], refusal: RefusedWrite): BisectionResult<S> {
     if (chosen.length === 0 || refusal.causedBy === "nobody") {
       this.#batches = [];
       return { kind: "nobody" };
@@ -72,7 +72,7 @@ export class Bisector {
     for (const key of this.#formerCulprits) if (!exists(key)) this.#formerCulprits.delete(key);
   }
 
-  #culpritsAmong<S extends Suspect>(chosen: readonly S[], refusal: Refusal): readonly S[] {
+  #culpritsAmong<S extends Suspect>(chosen: readonly S[], refusal: RefusedWrite): readonly S[] {
     const named = namedIn(refusal.text, chosen);
     // An error that names several may be a clash between them, in which only one is at fault.
     if (named.length === 1 || (named.length > 1 && refusal.causedBy === "suspects")) return named;

@@ -10,7 +10,7 @@ export interface ListenAddress {
   readonly port: number;
 }
 
-export interface Listening {
+export interface ListeningServer {
   /** The origin, with the port that was really bound. */
   readonly url: string;
   /** Stops accepting, and waits for the requests in flight. */
@@ -39,7 +39,7 @@ export async function listen(
   server: Server,
   at: ListenAddress,
   scheme: "http" | "https",
-): Promise<Listening> {
+): Promise<ListeningServer> {
   try {
     await once(server.listen(at.port, at.host, BACKLOG), "listening");
   } catch (error) {
@@ -65,7 +65,7 @@ export async function serve(
   handler: Transport,
   at: ListenAddress,
   tls?: { readonly cert: string; readonly key: string },
-): Promise<Listening> {
+): Promise<ListeningServer> {
   const scheme = tls ? "https" : "http";
   const onRequest = (request: IncomingMessage, response: ServerResponse): void => {
     answer(handler, scheme, request, response).catch((error: unknown) => {

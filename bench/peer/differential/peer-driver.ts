@@ -11,7 +11,7 @@ import type {
   ServiceObject,
 } from "../../../src/model/objects.ts";
 import { MINUTE_MS } from "../../../src/runtime/clock.ts";
-import { type Listening, serve } from "../../../src/runtime/http-server.ts";
+import { type ListeningServer, serve } from "../../../src/runtime/http-server.ts";
 import { PEER_HAS_SYNCED, type PeerProcess, startPeerProcess, writePeerFiles } from "../peer-process.ts";
 import type { ControlPlane } from "../stage.ts";
 import type { ControllerDriver, Environment } from "./environment.ts";
@@ -36,7 +36,7 @@ export class PeerDriver implements ControllerDriver {
   readonly #program: string;
   readonly #plane: ControlPlane;
   readonly #endpointSlices = new Set<string>();
-  #server: Listening | undefined;
+  #server: ListeningServer | undefined;
   #process: PeerProcess | undefined;
   #syncs = 0;
 
@@ -212,7 +212,7 @@ export class PeerDriver implements ControllerDriver {
 function serveWithInstantWrites(
   { emulator, runtime }: Environment,
   tls: { cert: string; key: string },
-): Promise<Listening> {
+): Promise<ListeningServer> {
   return serve(
     async (request) => {
       const reply = await emulator.transport(request);

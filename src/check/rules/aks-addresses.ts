@@ -1,7 +1,7 @@
 // The addresses that an AKS cluster takes in each network mode, from Microsoft's "IP address planning for AKS
 // clusters" and the pages on Azure CNI Overlay and Azure CNI Pod Subnet.
 
-import { contains, formatRange, parseRange, type Range } from "../../cloud/azure/rules/cidr.ts";
+import { contains, formatRange, type IpRange, parseRange } from "../../cloud/azure/rules/cidr.ts";
 import { AZURE_SIZE_LIMITS } from "../../cloud/azure/rules/size-limits.ts";
 import { addTo } from "../../model/collections.ts";
 import { counted, listed, sentences } from "../../runtime/words.ts";
@@ -267,7 +267,7 @@ function checkPodCidr({ pools }: SizedCluster, network: ClusterNetwork): Violati
 
 interface NamedRange {
   readonly name: string;
-  readonly range: Range;
+  readonly range: IpRange;
   readonly position: Position | undefined;
   readonly isDefault?: boolean;
   readonly subnet?: Subnet;
@@ -310,7 +310,7 @@ function namedRange(
   return range && { name, range, position: setting?.position, isDefault: !setting };
 }
 
-function overlaps(a: Range, b: Range): boolean {
+function overlaps(a: IpRange, b: IpRange): boolean {
   return contains(a, b) || contains(b, a);
 }
 
@@ -341,7 +341,7 @@ function reserved({ name, range, position }: NamedRange): Refusal | undefined {
   );
 }
 
-function dnsServiceIp(setting: Setting<string> | undefined, service: Range): Refusal | undefined {
+function dnsServiceIp(setting: Setting<string> | undefined, service: IpRange): Refusal | undefined {
   const text = ifKnown(setting?.value);
   const [address] = ipv4Ranges([`${text}/32`]);
   if (!address || (contains(service, address) && address.first > service.first + 1n)) return undefined;
@@ -353,7 +353,7 @@ function dnsServiceIp(setting: Setting<string> | undefined, service: Range): Ref
   };
 }
 
-function ipv4Ranges(cidrs: readonly Known<string>[]): Range[] {
+function ipv4Ranges(cidrs: readonly Known<string>[]): IpRange[] {
   return cidrs
     .flatMap((cidr) => (isUnknown(cidr) ? [] : (parseRange(cidr.trim()) ?? [])))
     .filter(({ family }) => family === "IPv4");

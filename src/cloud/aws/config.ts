@@ -11,13 +11,13 @@ export interface CloudConfig {
   readonly config: AwsConfig;
   readonly region?: string;
   readonly overrides: readonly {
-    readonly service: keyof Endpoints;
+    readonly service: keyof EndpointOverrides;
     readonly region: string;
     readonly url: string;
   }[];
 }
 
-type Endpoints = NonNullable<Connection["endpoints"]>;
+type EndpointOverrides = NonNullable<Connection["endpoints"]>;
 
 const READ_KEYS = [
   "Region",
@@ -43,10 +43,13 @@ const IGNORED_KEYS = [
   "DisableStrictZoneCheck",
 ];
 const OVERRIDE_KEYS = ["Service", "Region", "URL", "SigningRegion", "SigningMethod", "SigningName"];
-const OVERRIDDEN: Readonly<Record<string, keyof Endpoints>> = { ec2: "ec2", elasticloadbalancing: "elb" };
+const OVERRIDDEN: Readonly<Record<string, keyof EndpointOverrides>> = {
+  ec2: "ec2",
+  elasticloadbalancing: "elb",
+};
 
 /** One section's values, each with its line. */
-class Section {
+class IniSection {
   readonly #values = new Map<string, { readonly text: string; readonly line: number }>();
   readonly #file: string;
   readonly #keys: readonly string[];
@@ -110,17 +113,17 @@ export function parseCloudConfig(text: string, file: string): CloudConfig {
 }
 
 /** Line by line, since the library gives no positions and accepts any text. */
-function sectionsIn(text: string, file: string): { global: Section; overrides: Section[] } {
-  const global = new Section(file, [...READ_KEYS, ...IGNORED_KEYS]);
-  const overrides: Section[] = [];
-  let section: Section | undefined;
+function sectionsIn(text: string, file: string): { global: IniSection; overrides: IniSection[] } {
+  const global = new IniSection(file, [...READ_KEYS, ...IGNORED_KEYS]);
+  const overrides: IniSection[] = [];
+  let section: IniSection | undefined;
   for (const [index, content] of text.split(/\r\n?|\n/).entries()) {
     const line = index + 1;
     const header = /^\s*\[\s*(\w+)[^\]]*\]\s*([;#].*)?$/.exec(content)?.[1]?.toLowerCase();
     const [entry] = header === undefined ? Object.entries(parse(content.trim())) : [];
     if (header === "global") section = global;
     else if (header === "serviceoverride") {
-      section = new Section(file, OVERRIDE_KEYS);
+      section = new IniSection(file, OVERRIDE_KEYS);
       overrides.push(section);
     } else if (entry && section) section.add(...entry, line);
     else if (entry || header) {
@@ -133,7 +136,7 @@ function sectionsIn(text: string, file: string): { global: Section; overrides: S
   return { global, overrides };
 }
 
-function clusterTagIn(global: Section): AwsConfig["clusterTag"] {
+function clusterTagIn(global: IniSection): AwsConfig["clusterTag"] {
   const [id, legacyId] = [global.get("KubernetesClusterID"), global.get("KubernetesClusterTag")];
   if (legacyId === undefined) return id === undefined ? undefined : { id, legacy: false };
   if (id === undefined || id === legacyId) return { id: legacyId, legacy: true };
@@ -144,7 +147,7 @@ function clusterTagIn(global: Section): AwsConfig["clusterTag"] {
   );
 }
 
-function sharedProbeIn(global: Section): AwsConfig["sharedProbe"] {
+function sharedProbeIn(global: IniSection): AwsConfig["sharedProbe"] {
   const mode = global.get(
     "ClusterServiceLoadBalancerHealthProbeMode",
     /^(Shared|ServiceNodePort)$/,
@@ -161,7 +164,7 @@ function sharedProbeIn(global: Section): AwsConfig["sharedProbe"] {
     : undefined;
 }
 
-function overrideIn(section: Section): CloudConfig["overrides"] {
+function overrideIn(section: IniSection): CloudConfig["overrides"] {
   const service = OVERRIDDEN[section.get("Service") ?? ""];
   if (typeof service !== "string") return [];
   const [region, url] = [section.get("Region"), section.get("URL", /^https?:\/\/\S+$/, "a URL")];

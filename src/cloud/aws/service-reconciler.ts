@@ -12,7 +12,7 @@ import { planRemoval, removalSetOf } from "./plan/removal.ts";
 import { withRangesNotAdmitted } from "./plan/shortage.ts";
 import { changesTargets, onlyTags, type Write } from "./plan/writes.ts";
 
-type Result = EarlyResult | Exclude<Outcome, { kind: "pending" }>;
+type ReconcileResult = EarlyResult | Exclude<Outcome, { kind: "pending" }>;
 
 /** One round does the work and the next finds none. More are needed where a write uses room that an earlier one frees. */
 const MAX_ROUNDS = 6;
@@ -87,7 +87,7 @@ export class ServiceReconciler {
     this.#pass.report(work, { kind: "failed", failure, warnings });
   }
 
-  async #ensure(needsOutcome: boolean): Promise<Result> {
+  async #ensure(needsOutcome: boolean): Promise<ReconcileResult> {
     const observer = this.#observer;
     if (observer.work.due) observer.serviceCache.refusedWrites.clear();
     // Narrowing comes before the other reads, so that it takes effect even when they fail.
@@ -129,7 +129,7 @@ export class ServiceReconciler {
     return stop;
   }
 
-  async #converge(): Promise<Result> {
+  async #converge(): Promise<ReconcileResult> {
     const observer = this.#observer;
     const plan = () => {
       const planned = planService(observer.planInput());
@@ -189,7 +189,7 @@ export class ServiceReconciler {
   }
 
   /** Reports `removed` only after a read that would have shown everything that was ever sent. */
-  async #remove(): Promise<Result> {
+  async #remove(): Promise<ReconcileResult> {
     const observer = this.#observer;
     if (!observer.work.due) return SKIPPED;
     if (observer.hasUnconfirmedWrite()) return this.#untilConfirmed("the outcome of an earlier call");

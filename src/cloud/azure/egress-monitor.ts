@@ -14,10 +14,10 @@ import {
   addressIdsOf,
   countIps,
   countMembers,
+  countNodesByScaleSet,
   poolAt,
   portsOf,
   reservedOn,
-  tallyNodes,
 } from "./observed/outbound-rule.ts";
 import { type NetworkState, shownPoolType } from "./observed/state.ts";
 import { holdsNodes } from "./plan/capacity.ts";
@@ -53,7 +53,7 @@ export class EgressMonitor {
     for (const [id, balancer] of balancers) {
       const isStock = id === outbound.balancer.id;
       for (const rule of balancer.properties.outboundRules ?? []) {
-        const nodes = tallyNodes(outbound.machines);
+        const nodes = countNodesByScaleSet(outbound.machines);
         const pool = poolAt(balancer, rule.properties.backendAddressPool?.id);
         if (!isStock && !(pool && holdsNodes(desired, pool))) continue;
         const paths = addressIdsOf(balancer, rule);

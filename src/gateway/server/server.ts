@@ -3,7 +3,7 @@ import { createServer as createTlsServer } from "node:https";
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import { type Clock, MINUTE_MS, SECOND_MS, sleep } from "../../runtime/clock.ts";
-import { type ListenAddress, type Listening, listen } from "../../runtime/http-server.ts";
+import { type ListenAddress, type ListeningServer, listen } from "../../runtime/http-server.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { MAX_HEADER_BYTES, UPSTREAM_TIMEOUT_MS } from "../bounds.ts";
 import { ForwardProxy, type ProxySettings } from "../proxy/forward-proxy.ts";
@@ -47,7 +47,7 @@ export async function serveGateway(options: GatewayServerOptions, runtime: Runti
   // Near the bound on connections, idle ones must not keep new callers out.
   const keepsAlive = (): boolean => !stopped.signal.aborted && sockets.size <= bounds.calls * 0.75;
   const handler = new RequestHandler(options, keepsAlive, runtime);
-  const listeners: Listening[] = [];
+  const listeners: ListeningServer[] = [];
 
   function forget(this: Socket): void {
     sockets.delete(this);

@@ -17,7 +17,7 @@ const SOCKS_PORT = 1080;
 
 export type Method = Dispatcher.HttpMethod;
 
-interface Session extends Credentials {
+interface AuthenticatedAgent extends Credentials {
   readonly dispatcher: Dispatcher;
 }
 
@@ -25,8 +25,8 @@ interface Session extends Credentials {
 export class Connection {
   readonly #target: KubeTarget;
   readonly #clock: Clock;
-  #session: Session | undefined;
-  #renewing: Promise<Session> | undefined;
+  #session: AuthenticatedAgent | undefined;
+  #renewing: Promise<AuthenticatedAgent> | undefined;
   #freshUntilMs = 0;
 
   constructor(target: KubeTarget, clock: Clock) {
@@ -78,7 +78,7 @@ export class Connection {
     throw new ClusterError(reply.statusCode, String(message ?? `HTTP ${reply.statusCode}`));
   }
 
-  async #currentSession(signal: AbortSignal): Promise<Session> {
+  async #currentSession(signal: AbortSignal): Promise<AuthenticatedAgent> {
     if (this.#session && this.#clock.nowMs() < this.#freshUntilMs) return this.#session;
     this.#renewing ??= this.#renew().finally(() => {
       this.#renewing = undefined;
@@ -91,7 +91,7 @@ export class Connection {
     return unlessAborted(this.#renewing, signal);
   }
 
-  async #renew(): Promise<Session> {
+  async #renew(): Promise<AuthenticatedAgent> {
     const old = this.#session;
     if (old && this.#freshUntilMs > 0) this.#freshUntilMs = this.#clock.nowMs() + CREDENTIALS_FRESH_MS;
     const credentials = await readCredentials(this.#target);

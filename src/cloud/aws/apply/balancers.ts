@@ -4,7 +4,7 @@ import { toPairs } from "../client/wire.ts";
 import type { Balancer, NetworkBalancer, SubnetMapping } from "../observed/resources.ts";
 import { newBalancer, type Write } from "../plan/writes.ts";
 import { classicAttributes, sdkListener } from "./classic.ts";
-import { balancerOf, type Context, groupIdOf, networkOf, type WriteKinds } from "./context.ts";
+import { balancerOf, groupIdOf, networkOf, type WriteContext, type WriteKinds } from "./context.ts";
 import { describeEntries, describeListener } from "./describe.ts";
 
 /** The writes that both kinds of balancer have, each with its own API. */
@@ -195,7 +195,7 @@ export const BALANCER_WRITES = {
   },
 } satisfies Partial<WriteKinds>;
 
-async function createNetwork(write: Write<"createBalancer">, { call }: Context): Promise<Balancer> {
+async function createNetwork(write: Write<"createBalancer">, { call }: WriteContext): Promise<Balancer> {
   const { LoadBalancers: [made] = [] } = await call("elbv2", "CreateLoadBalancer", {
     Name: write.name,
     Type: "network",
@@ -208,7 +208,7 @@ async function createNetwork(write: Write<"createBalancer">, { call }: Context):
   return newBalancer(write, made?.LoadBalancerArn ?? "", made?.DNSName ?? "");
 }
 
-async function createClassic(write: Write<"createBalancer">, { call }: Context): Promise<Balancer> {
+async function createClassic(write: Write<"createBalancer">, { call }: WriteContext): Promise<Balancer> {
   const { DNSName = "" } = await call("elb", "CreateLoadBalancer", {
     LoadBalancerName: write.name,
     Scheme: write.internal ? "internal" : undefined,
@@ -220,14 +220,14 @@ async function createClassic(write: Write<"createBalancer">, { call }: Context):
   return newBalancer(write, write.name, DNSName);
 }
 
-type Addressing = Pick<NetworkBalancer, "dualStack" | "sourceNat">;
+type IpAddressSettings = Pick<NetworkBalancer, "dualStack" | "sourceNat">;
 
 /** The one call for a Network Load Balancer's subnets and families. It replaces them all, so it repeats what stays. */
 async function setSubnets(
-  { call }: Context,
+  { call }: WriteContext,
   balancer: NetworkBalancer,
   wanted: readonly SubnetMapping[],
-  { dualStack, sourceNat }: Addressing = balancer,
+  { dualStack, sourceNat }: IpAddressSettings = balancer,
 ): Promise<void> {
   const subnetMappings = wanted.map((one) => ({
     ...one,
@@ -247,7 +247,7 @@ async function setSubnets(
 function sdkAddressing({
   dualStack,
   sourceNat,
-}: Addressing): Pick<sdk.SetSubnetsInput, "IpAddressType" | "EnablePrefixForIpv6SourceNat"> {
+}: IpAddressSettings): Pick<sdk.SetSubnetsInput, "IpAddressType" | "EnablePrefixForIpv6SourceNat"> {
   return {
     IpAddressType: dualStack ? "dualstack" : "ipv4",
     EnablePrefixForIpv6SourceNat: sourceNat ? "on" : "off",
@@ -264,7 +264,7 @@ function mappingOf(mapping: SubnetMapping): sdk.SubnetMapping {
   };
 }
 
-function describeAddressing({ dualStack, sourceNat }: Addressing): string {
+function describeAddressing({ dualStack, sourceNat }: IpAddressSettings): string {
   return `IP address type ${dualStack ? "dualstack" : "ipv4"}${sourceNat ? " with IPv6 source NAT" : ""}`;
 }
 

@@ -13,7 +13,7 @@ import type { ClusterInput } from "../plan/input.ts";
 import type { OnBalancer, Op, Write } from "../plan/writes.ts";
 
 /** What a write works on. */
-export interface Context {
+export interface WriteContext {
   readonly call: Call;
   readonly cache: AwsCache;
   readonly owned: ServiceResources;
@@ -30,31 +30,31 @@ export interface WriteKind<O extends Op> {
   readonly action: PlannedWrite["action"];
   changes(write: Write<O>): string[];
   /** Updates `context` once AWS has accepted the write, so that the next plan needs no read. */
-  apply(write: Write<O>, context: Context): Promise<void>;
+  apply(write: Write<O>, context: WriteContext): Promise<void>;
 }
 
 export type WriteKinds = { readonly [O in Op]: WriteKind<O> };
 
-export function balancerOf({ owned }: Context, { kind, name }: OnBalancer): Balancer {
+export function balancerOf({ owned }: WriteContext, { kind, name }: OnBalancer): Balancer {
   const balancer = owned.balancers.find((one) => one.kind === kind && one.name === name);
   assert(balancer, `the plan names a balancer that is not there: ${name}`);
   return balancer;
 }
 
-export function classicOf(context: Context, write: OnBalancer): ClassicBalancer {
+export function classicOf(context: WriteContext, write: OnBalancer): ClassicBalancer {
   const balancer = balancerOf(context, write);
   assert(balancer.kind === "classic");
   return balancer;
 }
 
-export function networkOf(context: Context, write: OnBalancer): NetworkBalancer {
+export function networkOf(context: WriteContext, write: OnBalancer): NetworkBalancer {
   const balancer = balancerOf(context, write);
   assert(balancer.kind === "network");
   return balancer;
 }
 
 export function targetGroupOf(
-  { owned }: Context,
+  { owned }: WriteContext,
   { targetGroup }: { readonly targetGroup: string },
 ): TargetGroup {
   const group = owned.targetGroups.find(({ name }) => name === targetGroup);
@@ -63,7 +63,7 @@ export function targetGroupOf(
 }
 
 /** The id of a security group that an earlier write made. Anything else is given back as it is. */
-export function groupIdOf({ cache }: Context, idOrName: string): string {
+export function groupIdOf({ cache }: WriteContext, idOrName: string): string {
   if (/^(sg|pl)-/.test(idOrName) || idOrName.includes("/")) return idOrName;
   return [...cache.groups.current().values()].find(({ name }) => name === idOrName)?.id ?? idOrName;
 }

@@ -5,7 +5,7 @@ import { toPairs } from "../client/wire.ts";
 import type { NetworkListener } from "../observed/resources.ts";
 import { newTargetGroup, type OnBalancer } from "../plan/writes.ts";
 import { defaultTimeoutSeconds, type HealthCheck } from "../rules/health-check.ts";
-import { type Context, networkOf, targetGroupOf, type WriteKinds } from "./context.ts";
+import { networkOf, targetGroupOf, type WriteContext, type WriteKinds } from "./context.ts";
 import { describeCheck, describeEntries, describeListener } from "./describe.ts";
 
 /** With an interval beyond this, a timeout that the Service does not name is left alone. */
@@ -154,7 +154,7 @@ export const NETWORK_WRITES = {
 
 /** `send` makes the call, and returns what it changed. */
 async function changeListener(
-  context: Context,
+  context: WriteContext,
   write: OnBalancer & { readonly port: number },
   send: (listener: NetworkListener) => Promise<Partial<NetworkListener>>,
 ): Promise<void> {

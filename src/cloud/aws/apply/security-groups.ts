@@ -19,7 +19,7 @@ import {
 import type { Write } from "../plan/writes.ts";
 import { isPrefixList } from "../rules/cidr.ts";
 import { ceilingOf } from "../rules/size-limits.ts";
-import { type Context, groupIdOf, type WriteKinds } from "./context.ts";
+import { groupIdOf, type WriteContext, type WriteKinds } from "./context.ts";
 import { describeEntries } from "./describe.ts";
 
 export const SECURITY_GROUP_WRITES = {
@@ -114,12 +114,12 @@ function rulesOf(changes: RuleChanges, side: "from" | "to"): Rule[] {
   return changes.map((change) => change[side]);
 }
 
-function revocableNow(id: string, planned: readonly Rule[], { cache, clusterInput }: Context): Rule[] {
+function revocableNow(id: string, planned: readonly Rule[], { cache, clusterInput }: WriteContext): Rule[] {
   const found = cache.groups.current().get(id);
   return found ? revocable(found, planned, clusterInput()) : [];
 }
 
-async function revoke(id: string, rules: readonly Rule[], { call, cache }: Context): Promise<void> {
+async function revoke(id: string, rules: readonly Rule[], { call, cache }: WriteContext): Promise<void> {
   if (rules.length === 0) return;
   const IpPermissions = rules.map(permissionOf);
   await cache.groups.recordAhead(
@@ -129,7 +129,7 @@ async function revoke(id: string, rules: readonly Rule[], { call, cache }: Conte
   );
 }
 
-async function modify(id: string, changes: RuleChanges, { call, cache }: Context): Promise<void> {
+async function modify(id: string, changes: RuleChanges, { call, cache }: WriteContext): Promise<void> {
   const ruleIds = await readRuleIds(call, id);
   const SecurityGroupRules = changes.map(({ from, to }) => {
     const SecurityGroupRuleId = ruleIds.get(keyOf(from));
@@ -173,7 +173,7 @@ function ruleNotFound(groupId: string, rule: Rule): AwsCallError {
 }
 
 /** Others add rules to the nodes' groups too, and a write can leave minutes after its plan. */
-async function confirmRoom(id: string, rules: readonly Rule[], context: Context): Promise<void> {
+async function confirmRoom(id: string, rules: readonly Rule[], context: WriteContext): Promise<void> {
   const { limits, prefixLists, groups } = context.clusterInput();
   if (CLUSTER_UID_TAG in (groups.get(id)?.tags ?? {})) return;
   const limit = limits.rulesPerSecurityGroup;
@@ -197,7 +197,7 @@ async function confirmRoom(id: string, rules: readonly Rule[], context: Context)
  * A group can be fuller than Weir counted, since it may not know the weight of a prefix list in it. The rules
  * that fit still go in, in their order, and then the refusal is thrown.
  */
-async function authorizeWhatFits(id: string, rules: readonly Rule[], context: Context): Promise<void> {
+async function authorizeWhatFits(id: string, rules: readonly Rule[], context: WriteContext): Promise<void> {
   try {
     const IpPermissions = rules.map(permissionOf);
     await context.call("ec2", "AuthorizeSecurityGroupIngress", { GroupId: id, IpPermissions });

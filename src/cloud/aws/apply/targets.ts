@@ -1,11 +1,11 @@
 import type { Failure } from "../../../model/failure.ts";
-import { type Batch, sendSkippingBadIds } from "../client/batches.ts";
+import { type BatchCall, sendSkippingBadIds } from "../client/batches.ts";
 import { inChunks } from "../client/wire.ts";
 import type { ClassicBalancer, TargetGroup } from "../observed/resources.ts";
 import type { OnTargets } from "../plan/writes.ts";
-import { type Context, classicOf, targetGroupOf, type WriteKinds } from "./context.ts";
+import { classicOf, targetGroupOf, type WriteContext, type WriteKinds } from "./context.ts";
 
-type Pool = TargetGroup | ClassicBalancer;
+type TargetHolder = TargetGroup | ClassicBalancer;
 
 /** AWS documents no cap. This is what its own controller sends. */
 export const MAX_TARGETS_PER_CALL = 200;
@@ -53,8 +53,8 @@ export const TARGET_WRITES = {
 
 async function sendInstances(
   ids: readonly string[],
-  send: Batch["send"],
-  onBadId: Batch["onBadId"],
+  send: BatchCall["send"],
+  onBadId: BatchCall["onBadId"],
 ): Promise<void> {
   const isCausedByAnId = ({ code }: Failure): boolean => BAD_INSTANCE_CODES.includes(code);
   for (const chunk of inChunks(ids, MAX_TARGETS_PER_CALL)) {
@@ -62,7 +62,7 @@ async function sendInstances(
   }
 }
 
-function poolOf(context: Context, write: OnTargets): Pool {
+function poolOf(context: WriteContext, write: OnTargets): TargetHolder {
   return "targetGroup" in write ? targetGroupOf(context, write) : classicOf(context, write);
 }
 

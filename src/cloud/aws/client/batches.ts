@@ -2,7 +2,7 @@ import type { Failure } from "../../../model/failure.ts";
 import { Bisector } from "../../../reconcile/bisector.ts";
 import { AwsCallError } from "./call-error.ts";
 
-export interface Batch {
+export interface BatchCall {
   send(ids: string[]): Promise<void>;
   /** Whether one of the ids caused the failure. Any other failure is thrown. */
   isCausedByAnId(failure: Failure): boolean;
@@ -12,7 +12,7 @@ export interface Batch {
 }
 
 /** For a call that one bad id fails as a whole: it finds the bad ids, and sends all the others. */
-export async function sendSkippingBadIds(ids: readonly string[], batch: Batch): Promise<void> {
+export async function sendSkippingBadIds(ids: readonly string[], batch: BatchCall): Promise<void> {
   const bisector = new Bisector();
   let unsent = ids.map((key) => ({ key, names: batch.errorNamesBadIds ? [key] : [] }));
   while (unsent.length > 0) {

@@ -32,13 +32,13 @@ export type Call = <A extends Api, N extends Action<A>>(
 ) => Promise<Output<A, N>>;
 
 /** How far one call got. */
-interface Trace {
+interface CallProgress {
   stoppedBy?: unknown;
   sent: boolean;
   reply?: HttpResponse;
 }
 
-interface Admission {
+interface BudgetGrant {
   readonly grant: Grant;
   /** The limit that a throttle of this call puts on hold. */
   readonly ownKey: string;
@@ -85,7 +85,7 @@ export class AwsClient {
   callsOf(caller: Caller): Call {
     return async (api, action, input) => {
       const { grant, ownKey, isOfAccount } = await this.#admit(caller, api, action);
-      const trace: Trace = { sent: false };
+      const trace: CallProgress = { sent: false };
       let feedback: Feedback = {};
       try {
         return await this.#sdk(api, action, input, this.#traced(caller, action, trace));
@@ -126,7 +126,7 @@ export class AwsClient {
     this.#throttledEarly.clear();
   }
 
-  async #admit(caller: Caller, api: Api, action: string): Promise<Admission> {
+  async #admit(caller: Caller, api: Api, action: string): Promise<BudgetGrant> {
     const accountId = this.#accountId;
     const limits = this.#limitsOf(api, action);
     const expectedMs = action === "CreateLoadBalancer" ? this.#expectedWaitMs(limits[0].key) : 0;
@@ -162,7 +162,7 @@ export class AwsClient {
   }
 
   /** The SDK calls this once it has fetched credentials and signed, so the last check comes after every wait. */
-  #traced({ signal, withdrawn, beforeWrite }: Caller, action: string, trace: Trace): Transport {
+  #traced({ signal, withdrawn, beforeWrite }: Caller, action: string, trace: CallProgress): Transport {
     return async (request) => {
       try {
         signal.throwIfAborted();
@@ -199,7 +199,7 @@ function priorityOf(action: string, { isRetrying }: Caller): Priority {
 function callError(
   permission: string,
   isReading: boolean,
-  { sent, reply }: Trace,
+  { sent, reply }: CallProgress,
   error: unknown,
 ): AwsCallError {
   if (!sent) return new AwsCallError(notSigned(error));

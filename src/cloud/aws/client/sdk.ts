@@ -48,12 +48,15 @@ interface SdkRequest {
   readonly body?: Body;
 }
 
-type Step = (call: { readonly input: object; readonly request: object }) => Promise<unknown>;
+type MiddlewareHandler = (call: { readonly input: object; readonly request: object }) => Promise<unknown>;
 
-interface Client {
+interface SdkClient {
   send(command: unknown): Promise<unknown>;
   readonly middlewareStack: {
-    add(middleware: (next: Step) => Step, options: { step: "deserialize"; priority: "low" }): void;
+    add(
+      middleware: (next: MiddlewareHandler) => MiddlewareHandler,
+      options: { step: "deserialize"; priority: "low" },
+    ): void;
   };
 }
 
@@ -89,9 +92,9 @@ export function openSdk({ region, endpoints, credentials }: Connection, signInTr
     ec2: new ec2.EC2Client({ ...settings, endpoint: endpoints?.ec2 }),
     elb: new elb.ElasticLoadBalancingClient({ ...settings, endpoint: endpoints?.elb }),
     elbv2: new elbv2.ElasticLoadBalancingV2Client({ ...settings, endpoint: endpoints?.elb }),
-  } as Record<Api, unknown> as Record<Api, Client>;
+  } as Record<Api, unknown> as Record<Api, SdkClient>;
   const passTransportOn =
-    (next: Step): Step =>
+    (next: MiddlewareHandler): MiddlewareHandler =>
     (call) => {
       transports.set(call.request, transports.get(call.input));
       return next(call);

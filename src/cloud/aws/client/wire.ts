@@ -4,7 +4,7 @@ import type { StringMap } from "../../../model/objects.ts";
 /** In one filter of an EC2 read. */
 export const MAX_FILTER_VALUES = 200;
 
-interface Pair {
+interface KeyValuePair {
   readonly Key?: string;
   readonly Value?: string;
 }
@@ -12,11 +12,11 @@ interface Pair {
 /** Without it, EC2 leaves the instances of EKS Auto Mode and their interfaces out of every read by filter. */
 export const WITH_MANAGED = { IncludeManagedResources: true } as const;
 
-export function fromPairs(pairs: readonly Pair[] = []): StringMap {
+export function fromPairs(pairs: readonly KeyValuePair[] = []): StringMap {
   return Object.fromEntries(pairs.map(({ Key = "", Value = "" }) => [Key, Value]));
 }
 
-export function toPairs(values: StringMap): Required<Pair>[] {
+export function toPairs(values: StringMap): Required<KeyValuePair>[] {
   return Object.entries(values).map(([Key, Value]) => ({ Key, Value }));
 }
 

@@ -3,7 +3,7 @@ import { unique } from "../../../model/collections.ts";
 import type { Node } from "../../../model/node.ts";
 import type { StringMap } from "../../../model/objects.ts";
 import { type InstanceCache, instanceIdOf } from "../observed/instance-cache.ts";
-import type { Groups, Instance } from "../observed/resources.ts";
+import type { Instance, SecurityGroups } from "../observed/resources.ts";
 import { hasClusterTag } from "../rules/tags.ts";
 
 /** The nodes that one Service sends traffic to. */
@@ -48,7 +48,11 @@ export function selectNodes(nodes: readonly Node[], labels: StringMap): Node[] {
   return nodes.filter((node) => !node.excluded && node.providerId !== undefined && matches(node));
 }
 
-export function backendsOf(selected: readonly Node[], instances: InstanceCache, groups: Groups): Backends {
+export function backendsOf(
+  selected: readonly Node[],
+  instances: InstanceCache,
+  groups: SecurityGroups,
+): Backends {
   const notices: Notice[] = [];
   const running = selected.flatMap((node) => {
     const instance = instances.instance(instanceIdOf(node) ?? "");
@@ -78,7 +82,7 @@ export function backendsOf(selected: readonly Node[], instances: InstanceCache, 
 export function backendGroupOf(
   { groupIds }: Pick<Instance, "groupIds">,
   { clusterTag }: InstanceCache,
-  groups: Groups,
+  groups: SecurityGroups,
 ): string | undefined {
   const [tagged] = groupIds.filter((id) => hasClusterTag(groups.get(id)?.tags ?? {}, clusterTag)).sort();
   return tagged ?? (groupIds.length === 1 ? groupIds.find((id) => groups.has(id)) : undefined);

@@ -47,7 +47,7 @@ function subnetMappingsOf(input: PlanInput, balancer: Balancer | undefined): Sub
   if (chosen.length === 0) return noSubnets(input);
   const ids = chosen.map(({ id }) => id);
   const misfit =
-    wrongCount(settings.allocationIds, ids) ?? notOneEach(settings.privateIps, ids, subnets, "cidr");
+    wrongCount(settings.allocationIds, ids) ?? notOnePerSubnet(settings.privateIps, ids, subnets, "cidr");
   if (misfit) return misfit;
   // A subnet that stays keeps its Elastic IP, and the new ones take the rest in order.
   const kept = held.filter(({ subnetId }) => ids.includes(subnetId));
@@ -76,9 +76,9 @@ function withIpv6({ settings, subnets }: PlanInput, mappings: SubnetMapping[]): 
   }
   const prefixes = sourceNatPrefixes.filter((text) => text !== AUTO_ASSIGNED);
   return (
-    notOneEach(ipv6Addresses, ids, subnets, "ipv6Cidr") ??
+    notOnePerSubnet(ipv6Addresses, ids, subnets, "ipv6Cidr") ??
     wrongCount(sourceNatPrefixes, ids) ??
-    outside(prefixes, ids, subnets, "ipv6Cidr") ??
+    addressOutsideSubnets(prefixes, ids, subnets, "ipv6Cidr") ??
     mappings.map((one) => ({
       ...one,
       ipv6Address: oneWithin(ipv6Addresses, rangeOf(one.subnetId)) ?? one.ipv6Address,
@@ -115,7 +115,7 @@ function wrongCount(addresses: readonly string[], subnetIds: readonly string[]):
 }
 
 /** An address that no subnet is left for, as each takes the first one within its range. */
-function outside(
+function addressOutsideSubnets(
   addresses: readonly string[],
   subnetIds: readonly string[],
   subnets: readonly Subnet[],
@@ -131,8 +131,8 @@ function outside(
   };
 }
 
-function notOneEach(...args: Parameters<typeof outside>): Problem | undefined {
-  return wrongCount(args[0], args[1]) ?? outside(...args);
+function notOnePerSubnet(...args: Parameters<typeof addressOutsideSubnets>): Problem | undefined {
+  return wrongCount(args[0], args[1]) ?? addressOutsideSubnets(...args);
 }
 
 function noSubnets({ vpcId, placement, settings: { internal, dualStack } }: PlanInput): Problem {

@@ -26,12 +26,12 @@ import type { PodBackends } from "../pod-targets/desired.ts";
 import { podBackendsOf, readPodInterfaces } from "../pod-targets/observe.ts";
 import { isPrefixList } from "../rules/cidr.ts";
 import { dependsOnBalancer } from "../rules/existing-balancer.ts";
-import { CLIENT_RULE, type Names, namesOf, stockBalancerName } from "../rules/names.ts";
+import { CLIENT_RULE, namesOf, type ResourceNames, stockBalancerName } from "../rules/names.ts";
 import { type AwsVerdict, judgeAwsService, leftToAnotherController } from "../rules/verdict.ts";
 import { type AwsCache, LIST_MAX_AGE_MS } from "./cache.ts";
 import { mayHaveResources } from "./orphans.ts";
 import { readServiceResources } from "./read-service.ts";
-import type { Balancer, Groups, ServiceResources } from "./resources.ts";
+import type { Balancer, SecurityGroups, ServiceResources } from "./resources.ts";
 import type { Failed, ServiceCache, Waiting } from "./service-cache.ts";
 
 const NO_VPC: Waiting = {
@@ -47,7 +47,7 @@ export class ServiceObserver {
   readonly #cache: AwsCache;
   readonly #clock: Clock;
   readonly state: PassState;
-  readonly #names: Names;
+  readonly #names: ResourceNames;
   /** The earliest start of a read of the Service's own resources that this pass accepts. */
   readonly #notBeforeMs: number;
   /** The same for a list that all Services share. */
@@ -345,11 +345,11 @@ export class ServiceObserver {
   }
 }
 
-const hasPrefixListRule = memoised((groups: Groups) =>
+const hasPrefixListRule = memoised((groups: SecurityGroups) =>
   [...groups.values()].some(({ rules }) => rules.some(({ source }) => isPrefixList(source))),
 );
 
-function clientPortsOf(balancerName: string, groups: Groups): number[] {
+function clientPortsOf(balancerName: string, groups: SecurityGroups): number[] {
   const rules = [...groups.values()].flatMap((group) => group.rules);
   return rules.flatMap(({ description, fromPort }) =>
     description === CLIENT_RULE + balancerName ? (fromPort ?? []) : [],

@@ -21,14 +21,14 @@ import { clusterIdsIn, hasClusterTag, SERVICE_TAGS, SERVICE_UID_TAG } from "../r
 import type { AwsCache } from "./cache.ts";
 import { completeNetworkBalancer, findNetworkBalancer } from "./read-network.ts";
 import { withTags } from "./read-tags.ts";
-import type { Balancer, Groups, Rule, SecurityGroup, TargetGroup } from "./resources.ts";
+import type { Balancer, Rule, SecurityGroup, SecurityGroups, TargetGroup } from "./resources.ts";
 
 export interface Orphan extends RemovalSet {
   readonly name: string;
   readonly tags: StringMap;
 }
 
-interface Orphans {
+interface OrphanSearchResult {
   /** Tagged with this cluster's UID, and claimed by no Service that the API server has. */
   readonly orphans: readonly Orphan[];
   /** Those that only look like this cluster's. Cluster ids collide, so they are reported and left. */
@@ -37,7 +37,7 @@ interface Orphans {
 
 const NOTHING = { balancers: [], targetGroups: [], groups: [], rules: new Map() };
 
-export async function findOrphans(cache: AwsCache, state: PassState): Promise<Orphans> {
+export async function findOrphans(cache: AwsCache, state: PassState): Promise<OrphanSearchResult> {
   const { unclaimed, groupsInUse } = await readUnclaimed(cache, state, cache.listsNotBeforeMs(state));
   const { uid, name } = state.cluster;
   const isTagged = ({ tags }: Orphan): boolean => tags[CLUSTER_UID_TAG] === uid;
@@ -152,7 +152,7 @@ async function withProtection(call: Call, balancer: Balancer, clusterUid: string
   return (await completeNetworkBalancer(call, balancer).catch(ignoreNotFound)) ?? balancer;
 }
 
-function ofBalancer(balancer: Balancer, groups: Groups, clusterTag: ClusterTag | undefined): Orphan {
+function ofBalancer(balancer: Balancer, groups: SecurityGroups, clusterTag: ClusterTag | undefined): Orphan {
   const { name, tags, kind } = balancer;
   const hasMtuRules = kind === "network" && NAME_PATTERNS.stock.test(name);
   const isItsRule = (rule: Rule, group: SecurityGroup): boolean =>
@@ -165,7 +165,7 @@ function ofTargetGroup(group: TargetGroup): Orphan {
   return { ...NOTHING, name: group.name, tags: group.tags, targetGroups: [group] };
 }
 
-function ofGroup(group: SecurityGroup, groups: Groups): Orphan {
+function ofGroup(group: SecurityGroup, groups: SecurityGroups): Orphan {
   const { id, name, tags } = group;
   return {
     ...NOTHING,

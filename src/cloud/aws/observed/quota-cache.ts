@@ -11,7 +11,7 @@ import {
   AWS_SIZE_LIMITS,
   type AwsSizeLimitName,
 } from "../rules/size-limits.ts";
-import type { Groups } from "./resources.ts";
+import type { SecurityGroups } from "./resources.ts";
 
 /** By their names in the answers to DescribeAccountLimits. EC2 has no such call. */
 const ELB_QUOTAS: ReadonlyMap<string, AwsSizeLimitName> = new Map([
@@ -42,7 +42,7 @@ export class QuotaCache {
   #mayNotAsk = false;
   #hasAnswer = false;
   #mostRulesSeen = 0;
-  #last: { readonly groups: Groups; readonly limits: AccountLimits } | undefined;
+  #last: { readonly groups: SecurityGroups; readonly limits: AccountLimits } | undefined;
 
   constructor(clock: Clock, configured: Quotas<AwsSizeLimitName> = {}) {
     this.#clock = clock;
@@ -73,12 +73,12 @@ export class QuotaCache {
     return !this.#hasAnswer;
   }
 
-  limits(groups: Groups): AccountLimits {
+  limits(groups: SecurityGroups): AccountLimits {
     if (this.#last?.groups !== groups) this.#last = { groups, limits: this.#limitsWith(groups) };
     return this.#last.limits;
   }
 
-  #limitsWith(groups: Groups): AccountLimits {
+  #limitsWith(groups: SecurityGroups): AccountLimits {
     const limits: Record<AwsSizeLimitName, AccountLimit> = withQuotas(AWS_SIZE_LIMITS, {
       ...this.#fromAws,
       ...this.#configured,

@@ -22,7 +22,7 @@ export interface SecurityGroup {
   readonly rules: readonly Rule[];
 }
 
-export type Groups = ReadonlyMap<string, SecurityGroup>;
+export type SecurityGroups = ReadonlyMap<string, SecurityGroup>;
 
 export interface Instance {
   readonly id: string;

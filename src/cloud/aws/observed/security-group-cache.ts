@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { CachedRead } from "../../../reconcile/cached-read.ts";
 import { type Clock, MINUTE_MS, SECOND_MS } from "../../../runtime/clock.ts";
-import type { Groups, SecurityGroup } from "./resources.ts";
+import type { SecurityGroup, SecurityGroups } from "./resources.ts";
 
 /** Applying one twice must change nothing more. */
 type GroupEdit = (group: SecurityGroup | undefined) => SecurityGroup | undefined;
@@ -24,10 +24,10 @@ export class SecurityGroupCache {
   readonly #clock: Clock;
   readonly #list: CachedRead<void>;
   readonly #writers = new Map<string, LimitFunction>();
-  #listed: Groups = new Map();
+  #listed: SecurityGroups = new Map();
   #listedAtMs = -Infinity;
   #journal: JournalEntry[] = [];
-  #current: Groups | undefined;
+  #current: SecurityGroups | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -42,7 +42,7 @@ export class SecurityGroupCache {
     });
   }
 
-  current(): Groups {
+  current(): SecurityGroups {
     this.#current ??= edited(this.#listed, this.#journal);
     return this.#current;
   }
@@ -89,7 +89,7 @@ export class SecurityGroupCache {
   }
 }
 
-function edited(before: Groups, entries: readonly JournalEntry[]): Groups {
+function edited(before: SecurityGroups, entries: readonly JournalEntry[]): SecurityGroups {
   const groups = new Map(before);
   for (const { groupId, edit } of entries) {
     const group = edit(groups.get(groupId));

@@ -177,9 +177,11 @@ function tagCountAfter(input: PlanInput, write: Write): number {
 export function sharedUsage(input: RegionInput, nodeGroupIds: readonly string[]): LimitUsage[] {
   const nodeGroups = nodeGroupIds.flatMap((id) => input.groups.get(id) ?? []);
   return [
-    ...SHARED_LIMITS.flatMap((limit) => usage(input, limit.name, limit.scope, limit.existing(input).length)),
+    ...SHARED_LIMITS.flatMap((limit) =>
+      knownUsage(input, limit.name, limit.scope, limit.existing(input).length),
+    ),
     ...nodeGroups.flatMap(({ id, rules }) =>
-      usage(
+      knownUsage(
         input,
         "rulesPerSecurityGroup",
         `nodes' security group ${id}`,
@@ -201,7 +203,7 @@ export function serviceUsage(input: PlanInput): LimitUsage[] {
     ...targetUsage(input.backends, balancer, poolsOf(input.owned)),
   ];
   return [
-    ...counts.flatMap(([name, used]) => usage(input, name, resource, used)),
+    ...counts.flatMap(([name, used]) => knownUsage(input, name, resource, used)),
     ...ownRuleUsage(input, resource),
   ];
 }
@@ -211,7 +213,7 @@ export function usageOfTargets(
   service: Service,
   counts: readonly [CountedLimit, number][],
 ): LimitUsage[] {
-  return counts.flatMap(([name, used]) => usage(input, name, balancerOfService(service), used));
+  return counts.flatMap(([name, used]) => knownUsage(input, name, balancerOfService(service), used));
 }
 
 function balancerOfService({ fullName }: Service): string {
@@ -222,7 +224,7 @@ function balancerOfService({ fullName }: Service): string {
 function ownRuleUsage(input: PlanInput, resource: string): LimitUsage[] {
   const rules = ownGroupsOf(input).flatMap((group) => group.rules);
   if (input.placement === "stock")
-    return usage(input, "rulesPerSecurityGroup", resource, countRules(rules, input.prefixLists));
+    return knownUsage(input, "rulesPerSecurityGroup", resource, countRules(rules, input.prefixLists));
   const { rulesPerSecurityGroup: limit, securityGroupsPerInterface: groups } = input.limits;
   const max = limit.max * Math.max(1, groups.max - input.settings.extraGroupIds.length);
   const mine = rules.filter((rule) => isFrontendRule(rule, input));
@@ -233,7 +235,7 @@ function ownRuleUsage(input: PlanInput, resource: string): LimitUsage[] {
 }
 
 /** Nothing where the quota has been raised to a value that Weir does not know. */
-function usage(
+function knownUsage(
   { limits }: Pick<ClusterInput, "limits">,
   name: CountedLimit,
   resource: string,

@@ -11,11 +11,11 @@ import type { Subnet } from "../rules/subnets.ts";
 import type { ClusterInput } from "./input.ts";
 import { covers, keyOf, portRules, without } from "./rule-sets.ts";
 
-type Cluster = Pick<ClusterInput, "config" | "cluster" | "groups">;
+type DirectRuleInput = Pick<ClusterInput, "config" | "cluster" | "groups">;
 
 /** Health checks, and traffic that has lost its client's address, come from the load balancer's subnets. */
 export function directRules(
-  { cluster }: Cluster,
+  { cluster }: DirectRuleInput,
   { ports }: Service,
   { listeners, targetType, targetFamily, internal }: Settings,
   subnets: readonly Pick<Subnet, "cidr" | "ipv6Cidr" | "vpcCidrs">[],
@@ -40,7 +40,7 @@ export function directRules(
 }
 
 /** Its subnets are not known here, so a rule from any subnet or VPC counts. */
-export function needsDirectRule(input: Cluster, service: Service, rule: Rule): boolean {
+export function needsDirectRule(input: DirectRuleInput, service: Service, rule: Rule): boolean {
   const { settings } = readSettings(service, "own", input.config);
   const subnets = rule.source.endsWith("/0") ? [] : [{ cidr: rule.source, ipv6Cidr: rule.source }];
   const isWanted = directRules(input, service, settings, subnets).some(

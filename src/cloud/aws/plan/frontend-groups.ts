@@ -44,7 +44,7 @@ export interface FrontendPlan {
 type OwnGroup = Omit<RuleGroup, "free">;
 
 /** The groups that one fit may use, and those of them that the load balancer has. */
-interface Layout {
+interface AvailableGroups {
   readonly groups: readonly OwnGroup[];
   readonly spareGroups: readonly OwnGroup[];
   /** Set if it is serving through these groups, so that one more must be attached before an old rule goes. */
@@ -97,7 +97,7 @@ export function planFrontendNarrowing(
   const affected = own.filter((group) => tooWideIn(group).length > 0);
   const [first] = own;
   if (affected.length === 0 || !first) return { writes: [], lacksRoom: false };
-  const narrow = (layout: Layout, allPorts: boolean): { writes: Write[]; lacksRoom: boolean } => {
+  const narrow = (layout: AvailableGroups, allPorts: boolean): { writes: Write[]; lacksRoom: boolean } => {
     const mine = layout.groups.flatMap((group) => group.mine);
     const toParts = (rule: Rule): Rule[] =>
       listedPartsOf(rule, ranges).map((part) => (allPorts ? allPortsRule(input, part.source) : part));
@@ -105,7 +105,7 @@ export function planFrontendNarrowing(
     const writes = [...withNewGroups(input, layout, fit.open), ...fit.close];
     return { writes, lacksRoom: fit.leftOut.length > 0 || fit.open.some(({ op }) => op === "modifyRules") };
   };
-  const inPlace = (groups: readonly SecurityGroup[]): Layout => ({
+  const inPlace = (groups: readonly SecurityGroup[]): AvailableGroups => ({
     groups: groups.map((group) => ruleGroupOf(input, group.id)),
     spareGroups: [],
     balancer: undefined,
@@ -185,7 +185,7 @@ function hasOthersListener({ names }: ServiceInput, balancer: Balancer): boolean
   );
 }
 
-function layoutOf(input: ServiceInput, first: string, balancer: Balancer | undefined): Layout {
+function layoutOf(input: ServiceInput, first: string, balancer: Balancer | undefined): AvailableGroups {
   const { placement, names, settings, limits } = input;
   if (placement === "stock") return { groups: [ruleGroupOf(input, first)], spareGroups: [], balancer };
   const own = ownGroupsOf(input);
@@ -221,7 +221,7 @@ function freeIn(input: ServiceInput, group: OwnGroup, family: IpFamily): number 
 }
 
 /** Each family has a group's quota to itself, so each is fitted apart. The counts are those of one that lacks room. */
-function fitEachFamily(input: ServiceInput, layout: Layout, wanted: readonly Rule[]): RuleFit {
+function fitEachFamily(input: ServiceInput, layout: AvailableGroups, wanted: readonly Rule[]): RuleFit {
   const { prefixLists } = input;
   const fitOf = (family: IpFamily): RuleFit => {
     const ofFamily = (rules: readonly Rule[]): Rule[] =>
@@ -248,13 +248,13 @@ function fitEachFamily(input: ServiceInput, layout: Layout, wanted: readonly Rul
   };
 }
 
-function groupsUsed({ groups, spareGroups }: Layout, { open }: RuleFit): string[] {
+function groupsUsed({ groups, spareGroups }: AvailableGroups, { open }: RuleFit): string[] {
   const usedSpares = spareGroups.filter(({ id }) => open.some(({ group }) => group === id));
   return [...groups, ...usedSpares].map(({ id }) => id);
 }
 
 /** Creates each spare group before its first rule, and attaches it before the next rule goes, which may rely on it. */
-function withNewGroups(input: ServiceInput, layout: Layout, steps: RuleFit["open"]): Write[] {
+function withNewGroups(input: ServiceInput, layout: AvailableGroups, steps: RuleFit["open"]): Write[] {
   const { balancer } = layout;
   const writes: Write[] = [];
   const groups = new Set([...(balancer?.groupIds ?? []), ...layout.groups.map(({ id }) => id)]);

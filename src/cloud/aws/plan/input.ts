@@ -5,12 +5,12 @@ import { CLUSTER_UID_TAG, type Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
 import type { Backends } from "../desired/backends.ts";
 import type { PrefixLists } from "../observed/prefix-list-cache.ts";
-import type { Balancer, Groups, SecurityGroup, ServiceResources } from "../observed/resources.ts";
+import type { Balancer, SecurityGroup, SecurityGroups, ServiceResources } from "../observed/resources.ts";
 import type { PodBackends } from "../pod-targets/desired.ts";
 import { isPrefixList } from "../rules/cidr.ts";
 import type { AwsConfig, ClusterTag } from "../rules/config.ts";
 import { predatesAnnotations } from "../rules/existing-balancer.ts";
-import type { Names } from "../rules/names.ts";
+import type { ResourceNames } from "../rules/names.ts";
 import type { Settings } from "../rules/settings.ts";
 import type { AccountLimits } from "../rules/size-limits.ts";
 import type { Subnet } from "../rules/subnets.ts";
@@ -32,7 +32,7 @@ export interface ClusterInput {
   readonly config: AwsConfig;
   readonly cluster: ClusterIdentity;
   readonly clusterTag: ClusterTag | undefined;
-  readonly groups: Groups;
+  readonly groups: SecurityGroups;
   /** Every other Service. Some rules in the nodes' groups serve several. */
   readonly otherServices: readonly Service[];
   /** What they have planned and not yet sent. The room that it needs is theirs. */
@@ -53,7 +53,7 @@ export interface ServiceInput extends ClusterInput {
   readonly service: Service;
   readonly placement: Placement;
   readonly settings: Settings;
-  readonly names: Names;
+  readonly names: ResourceNames;
   /** What is wrong with the Service as written. With a refusal, only the ranges and node labels in `settings` hold. */
   readonly refusals: readonly Problem[];
   readonly warnings: readonly Problem[];

@@ -144,7 +144,7 @@ function provisioningFailed({ name }: Balancer): Problem {
   };
 }
 
-interface Draft {
+interface DraftPlan {
   readonly writes: readonly Write[];
   readonly ruleShortages: readonly RuleShortage[];
   readonly targetShortage: Problem | undefined;
@@ -157,7 +157,7 @@ interface Draft {
  * If the region has no room for new target groups beside the old ones, a health check is changed in place, and then
  * the target groups that an edit leaves unused go before the new ones come.
  */
-function planWithinQuotas(input: PlanInput, network: NetworkConfig): Draft {
+function planWithinQuotas(input: PlanInput, network: NetworkConfig): DraftPlan {
   const draft = planWrites(input, network);
   if (draft.excess?.code !== "TooManyTargetGroups") return draft;
   const keeping = { ...input, keepsTargetGroups: true };
@@ -169,7 +169,7 @@ function planWithinQuotas(input: PlanInput, network: NetworkConfig): Draft {
 }
 
 /** Everything new is made before anything old is deleted, so a write that AWS refuses leaves the Service serving. */
-function planWrites(input: PlanInput, network: NetworkConfig): Draft {
+function planWrites(input: PlanInput, network: NetworkConfig): DraftPlan {
   const found = balancerIn(input);
   const frontend = planFrontendGroups(input, network.ownGroup);
   const wantedGroups = unique([...frontend.groups, ...network.groups]);

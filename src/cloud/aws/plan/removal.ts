@@ -1,4 +1,4 @@
-import type { Groups, Rule, SecurityGroup, ServiceResources } from "../observed/resources.ts";
+import type { Rule, SecurityGroup, SecurityGroups, ServiceResources } from "../observed/resources.ts";
 import { DELETION_PROTECTION } from "../rules/attributes.ts";
 import { directRuleDescription, MTU_RULE, sharedRuleDescription } from "../rules/names.ts";
 import { type ClusterInput, isOfThisCluster, ownGroupsOf, type ServiceInput } from "./input.ts";
@@ -22,7 +22,7 @@ export interface RemovalSet extends ServiceResources {
 }
 
 export function rulesWhere(
-  groups: Groups,
+  groups: SecurityGroups,
   matches: (rule: Rule, group: SecurityGroup) => boolean,
 ): RemovalSet["rules"] {
   return new Map([...groups].map(([id, group]) => [id, group.rules.filter((rule) => matches(rule, group))]));

@@ -44,16 +44,16 @@ interface GroupState {
   unwanted: readonly Rule[];
 }
 
-type Weigh = (rules: readonly Rule[]) => number;
+type RuleCounter = (rules: readonly Rule[]) => number;
 
 export function fitRules({ groups, spareGroups = [], wanted, weightOf = () => 1 }: RuleRequest): RuleFit {
-  const weigh: Weigh = (rules) => rules.reduce((sum, rule) => sum + weightOf(rule), 0);
+  const weigh: RuleCounter = (rules) => rules.reduce((sum, rule) => sum + weightOf(rule), 0);
   const mine = groups.flatMap((group) => group.mine);
   const others = groups.flatMap((group) => without(group.rules, group.mine));
   const room = [...groups, ...spareGroups].reduce((sum, group) => sum + group.free, weigh(mine));
   const all = without(wanted, others);
   const needed = weigh(all) > room ? withoutNested(all) : all;
-  const chosen = weigh(needed) > room ? choose(needed, mine, room, weigh) : needed;
+  const chosen = weigh(needed) > room ? chooseRulesThatFit(needed, mine, room, weigh) : needed;
 
   // A rule that two groups hold is kept in the first.
   const unseen = new Set(chosen.map(keyOf));
@@ -100,7 +100,12 @@ function withoutNested(rules: readonly Rule[]): Rule[] {
  * Rules in force come first, then sources that get in today, then the rest in their order. A source gets all of its
  * ports or none. MTU rules come last, since most connections work without them.
  */
-function choose(needed: readonly Rule[], mine: readonly Rule[], room: number, weigh: Weigh): Rule[] {
+function chooseRulesThatFit(
+  needed: readonly Rule[],
+  mine: readonly Rule[],
+  room: number,
+  weigh: RuleCounter,
+): Rule[] {
   const traffic = needed.filter((rule) => !isMtuRule(rule));
   const missing = without(traffic, mine);
   const chosen = without(traffic, missing);
@@ -118,7 +123,7 @@ function choose(needed: readonly Rule[], mine: readonly Rule[], room: number, we
   ];
 }
 
-function authorizeIn(state: GroupState, pending: Set<Rule>, weigh: Weigh): Write<"authorize">[] {
+function authorizeIn(state: GroupState, pending: Set<Rule>, weigh: RuleCounter): Write<"authorize">[] {
   const rules: Rule[] = [];
   for (const rule of pending) {
     if (weigh([rule]) > state.free) continue;
@@ -156,7 +161,11 @@ function modifyIn(
   });
 }
 
-function revokeFrom(states: readonly GroupState[], going: readonly Rule[], weigh: Weigh): Write<"revoke">[] {
+function revokeFrom(
+  states: readonly GroupState[],
+  going: readonly Rule[],
+  weigh: RuleCounter,
+): Write<"revoke">[] {
   return states.flatMap((state): Write<"revoke">[] => {
     const rules = state.unwanted.filter((rule) => going.includes(rule));
     state.unwanted = state.unwanted.filter((rule) => !going.includes(rule));

@@ -12,7 +12,7 @@ import { balancerIn, type PlanInput } from "./input.ts";
 import { limitReached } from "./shortage.ts";
 import { type OnTargets, type Write, when } from "./writes.ts";
 
-type Pool = ReadonlySet<string>;
+type TargetIds = ReadonlySet<string>;
 type BalancerSettings = Pick<Balancer, "kind" | "attributes">;
 export type TargetLimit =
   | "instancesPerClassicLoadBalancer"
@@ -26,7 +26,12 @@ interface TargetPlan {
 }
 
 /** However many nodes come or go, it is one write each way. Only those in `joining` are registered. */
-export function planTargets(on: OnTargets, registered: Pool, backends: Backends, joining: Pool): TargetPlan {
+export function planTargets(
+  on: OnTargets,
+  registered: TargetIds,
+  backends: Backends,
+  joining: TargetIds,
+): TargetPlan {
   const diff = diffTargets(registered, backends.instanceIds, (id) => joining.has(id));
   // The last targets stay until others have joined, but here they hold the room that the others need.
   const blocksTheirSuccessors =
@@ -49,13 +54,13 @@ export function planTargets(on: OnTargets, registered: Pool, backends: Backends,
 export function fitTargets(
   input: PlanInput,
   balancer: BalancerSettings,
-  pools: readonly Pool[],
-  going: readonly Pool[] = [],
-): { joining: Pool; shortage: Problem | undefined } {
+  pools: readonly TargetIds[],
+  going: readonly TargetIds[] = [],
+): { joining: TargetIds; shortage: Problem | undefined } {
   const { backends, limits } = input;
   const counts = new TargetCounts(backends, balancer, pools, going);
   const joining = new Set<string>();
-  for (const id of zonesInTurn(backends)) {
+  for (const id of interleaveByZone(backends)) {
     if (counts.usageWith(id).some(([name, used]) => used > ceilingOf(limits[name]))) continue;
     counts.add(id);
     joining.add(id);
@@ -69,7 +74,7 @@ export function fitTargets(
 function shortageOf(
   input: PlanInput,
   balancer: BalancerSettings,
-  pools: readonly Pool[],
+  pools: readonly TargetIds[],
 ): Problem | undefined {
   const { instanceIds, usableIds } = input.backends;
   const staying = pools.map((pool) => new Set([...pool].filter((id) => instanceIds.has(id))));
@@ -98,13 +103,13 @@ function shortageOf(
 export function targetUsage(
   backends: Pick<Backends, "zones">,
   balancer: BalancerSettings,
-  pools: readonly Pool[],
+  pools: readonly TargetIds[],
 ): [TargetLimit, number][] {
   return new TargetCounts(backends, balancer, pools).usage();
 }
 
 /** So that every zone gets its share when not all targets fit. */
-export function zonesInTurn({ usableIds, zones }: Pick<Backends, "usableIds" | "zones">): string[] {
+export function interleaveByZone({ usableIds, zones }: Pick<Backends, "usableIds" | "zones">): string[] {
   const seen = new Map<string | undefined, number>();
   const ranked = usableIds.map((id) => {
     const rank = seen.get(zones.get(id)) ?? 0;
@@ -122,7 +127,7 @@ export function isCrossZone({ attributes }: BalancerSettings): boolean {
 export class TargetCounts {
   readonly #kind: Balancer["kind"];
   readonly #zoneOf: (id: string) => string | undefined;
-  readonly #pools: readonly { readonly ids: Pool; size: number }[];
+  readonly #pools: readonly { readonly ids: TargetIds; size: number }[];
   /** Under no zone: the targets that count in every zone, or whose zone is not known. */
   readonly #byZone = new Map<string | undefined, number>();
   #total = 0;
@@ -130,8 +135,8 @@ export class TargetCounts {
   constructor(
     { zones }: Pick<Backends, "zones">,
     balancer: BalancerSettings,
-    pools: readonly Pool[],
-    going: readonly Pool[] = [],
+    pools: readonly TargetIds[],
+    going: readonly TargetIds[] = [],
   ) {
     this.#kind = balancer.kind;
     this.#zoneOf = isCrossZone(balancer) ? () => undefined : (id) => zones.get(id);
@@ -185,7 +190,7 @@ export class TargetCounts {
   }
 }
 
-export function poolsOf({ balancers, targetGroups }: ServiceResources): Pool[] {
+export function poolsOf({ balancers, targetGroups }: ServiceResources): TargetIds[] {
   const classic = balancers.filter((balancer) => balancer.kind === "classic");
   const ofInstances = targetGroups.filter(({ targetType }) => targetType === "instance");
   return [...classic, ...ofInstances].map(({ instanceIds }) => instanceIds);

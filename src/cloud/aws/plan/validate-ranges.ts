@@ -21,7 +21,7 @@ export function unenforceableRanges(input: PlanInput, network: NetworkConfig): P
     const remedy = "Create the Service again without aws-load-balancer-disable-nlb-sg.";
     return unenforced(
       input.service,
-      exposed("the load balancer was made without security groups, and never gets one", remedy),
+      rangesNotEnforceable("the load balancer was made without security groups, and never gets one", remedy),
     );
   }
   if (!admitsClientsToNodes(input)) return atBalancer;
@@ -64,7 +64,7 @@ function leakAtNodes(input: PlanInput): Problem | undefined {
     ? [wanted]
     : owned.targetGroups.map(({ attributes }) => attributes[PRESERVE_CLIENT_IP]);
   if (values.includes("false")) {
-    return exposed(
+    return rangesNotEnforceable(
       `the load balancer has no security group, and with ${PRESERVE_CLIENT_IP}=false the nodes cannot see who connects`,
       `Set ${PRESERVE_CLIENT_IP}=true, or create the Service again with the class weir/load-balancer.`,
     );
@@ -92,12 +92,13 @@ function firstLeak(
 ): Problem | undefined {
   for (const group of groupIds.flatMap((id) => groups.get(id) ?? [])) {
     const rule = leakIn(group);
-    if (rule) return exposed(`security group ${group.id} admits ${describeRule(rule)}`, REMOVE_THE_RULE);
+    if (rule)
+      return rangesNotEnforceable(`security group ${group.id} admits ${describeRule(rule)}`, REMOVE_THE_RULE);
   }
   return undefined;
 }
 
-function exposed(why: string, remedy: string): Problem {
+function rangesNotEnforceable(why: string, remedy: string): Problem {
   return {
     code: "SourceRangesNotEnforceable",
     cause: `The source ranges cannot be enforced: ${why}.`,

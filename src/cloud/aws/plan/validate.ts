@@ -24,11 +24,11 @@ import { userGroupsOf } from "./rule-ownership.ts";
 import { isFromAddresses } from "./rule-sets.ts";
 import { ownNetworkWarning, unenforceableRanges } from "./validate-ranges.ts";
 
-type Validation =
+type ValidationResult =
   | { readonly refusal: Problem; readonly network?: undefined; readonly warnings?: undefined }
   | { readonly refusal?: undefined; readonly network: NetworkConfig; readonly warnings: readonly Problem[] };
 
-export function validate(input: PlanInput): Validation {
+export function validate(input: PlanInput): ValidationResult {
   const balancer = balancerIn(input);
   const mismatch = balancer
     ? (foreignOwner(input, balancer) ?? kindOrSchemeChange(input, balancer))
@@ -95,9 +95,9 @@ function noClusterId({ placement, clusterTag }: PlanInput): Problem | undefined 
 function kindOrSchemeChange({ settings }: PlanInput, { kind, internal }: Balancer): Problem | undefined {
   const scheme = (isInternal: boolean): string => (isInternal ? "internal" : "internet-facing");
   if (kind !== settings.kind)
-    return replacement(`is a ${KIND_NAMES[kind]}`, `a ${KIND_NAMES[settings.kind]}`);
+    return replacementRefused(`is a ${KIND_NAMES[kind]}`, `a ${KIND_NAMES[settings.kind]}`);
   if (internal !== settings.internal)
-    return replacement(`is ${scheme(internal)}`, `an ${scheme(!internal)} one`);
+    return replacementRefused(`is ${scheme(internal)}`, `an ${scheme(!internal)} one`);
   return undefined;
 }
 
@@ -108,7 +108,7 @@ function subnetOrAddressChange(
 ): Problem | undefined {
   const { settings, placement, subnets } = input;
   const [had, wanted] = [subnetIds(balancer.subnetMappings), subnetIds(network.subnetMappings)];
-  const inSubnets = (): Problem => replacement(`is in ${had.join(", ")}`, wanted.join(", "));
+  const inSubnets = (): Problem => replacementRefused(`is in ${had.join(", ")}`, wanted.join(", "));
   // A zone's subnet is swapped by detaching it first, and the last one cannot be detached.
   const swapsItsOnlyZone =
     had.length === 1 &&
@@ -125,7 +125,7 @@ function subnetOrAddressChange(
     (addresses.length > 0 || !settings.internal)
   ) {
     const list = (ids: readonly string[]): string => ids.join(", ") || "no fixed addresses";
-    return replacement(`has ${list(addressesIn(balancer.subnetMappings))}`, list(addresses));
+    return replacementRefused(`has ${list(addressesIn(balancer.subnetMappings))}`, list(addresses));
   }
   return swapsItsOnlyZone || (placement === "stock" && had.join() !== wanted.join())
     ? inSubnets()
@@ -139,7 +139,7 @@ function addressingChange(
 ): Problem | undefined {
   for (const { subnetId, ipv6Address: held } of balancer.subnetMappings) {
     const wanted = network.subnetMappings.find((one) => one.subnetId === subnetId)?.ipv6Address;
-    if (held && wanted && held !== wanted) return replacement(`has ${held}`, wanted);
+    if (held && wanted && held !== wanted) return replacementRefused(`has ${held}`, wanted);
   }
   const hasUdp = balancer.listeners.some(({ protocol }) => protocol.includes("UDP"));
   if (!hasUdp || !restoresDefaults(input) || balancer.dualStack === input.settings.dualStack)
@@ -219,7 +219,7 @@ function subnetIds(subnetMappings: readonly SubnetMapping[]): string[] {
   return subnetMappings.map(({ subnetId }) => subnetId).sort();
 }
 
-function replacement(found: string, wanted: string): Problem {
+function replacementRefused(found: string, wanted: string): Problem {
   return {
     code: "ReplacementRefused",
     cause: `The load balancer ${found}, and the Service asks for ${wanted}. That would replace it, and change its address.`,

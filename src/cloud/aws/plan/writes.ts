@@ -24,7 +24,7 @@ interface OnTargetGroup {
 /** A target group, or a Classic Load Balancer. */
 export type OnTargets = OnTargetGroup | OnBalancer;
 
-interface Fields {
+interface FieldsByOp {
   createGroup: OnGroup & { description: string; tags: StringMap };
   tagGroup: OnGroup & { tags: StringMap };
   authorize: OnGroup & { rules: readonly Rule[] };
@@ -91,8 +91,8 @@ interface Fields {
   deregister: OnTargets & { instanceIds: readonly string[]; removesMost: boolean };
 }
 
-export type Op = keyof Fields;
-export type Write<O extends Op = Op> = { [K in O]: Readonly<{ op: K } & Fields[K]> }[O];
+export type Op = keyof FieldsByOp;
+export type Write<O extends Op = Op> = { [K in O]: Readonly<{ op: K } & FieldsByOp[K]> }[O];
 
 export function when(condition: unknown, write: Write): Write[] {
   return condition ? [write] : [];

@@ -6,7 +6,7 @@ import { counted } from "../../../runtime/words.ts";
 import type { Balancer, RegisteredIpTarget, TargetGroup } from "../observed/resources.ts";
 import type { ClusterInput } from "../plan/input.ts";
 import { limitReached } from "../plan/shortage.ts";
-import { isCrossZone, TargetCounts, type TargetLimit, zonesInTurn } from "../plan/targets.ts";
+import { interleaveByZone, isCrossZone, TargetCounts, type TargetLimit } from "../plan/targets.ts";
 import { PREFIX } from "../rules/annotations.ts";
 import { ceilingOf } from "../rules/size-limits.ts";
 import type { Subnet } from "../rules/subnets.ts";
@@ -63,7 +63,7 @@ export function planRegistrations(
   );
   const usableIds = unique(ports.flatMap((port) => [...port.lacking]));
   const joining = new Set<string>();
-  for (const address of zonesInTurn({ usableIds, zones: pods.zones })) {
+  for (const address of interleaveByZone({ usableIds, zones: pods.zones })) {
     const isFor = (index: number): boolean => ports[index]?.lacking.has(address) ?? false;
     if (counts.usageWith(address, isFor).some(([name, used]) => used > ceilingOf(limits[name]))) continue;
     counts.add(address, isFor);

@@ -4,7 +4,7 @@ import type { Placement } from "../../../model/placement.ts";
 import { unenforced } from "../../../model/restriction.ts";
 import type { Service } from "../../../model/service.ts";
 import {
-  type Annotations,
+  type AnnotationParser,
   annotationProblem,
   FALSE_VALUES,
   hasExternalType,
@@ -34,7 +34,7 @@ export interface AccessSettings {
 const PREFIX_LISTS = "security-group-prefix-lists";
 
 /** With the type `external` or `nlb-ip` the default is internal, as under the AWS Load Balancer Controller. */
-export function readInternal(service: Service, annotations: Annotations): boolean {
+export function readInternal(service: Service, annotations: AnnotationParser): boolean {
   const scheme = annotations.oneOf("scheme", ["internal", "internet-facing"]);
   const text = annotations.text("internal");
   const isExternal = hasExternalType(service.annotations);
@@ -72,7 +72,7 @@ const PUBLIC_BY_DEFAULT = {
 
 export function readAccess(
   service: Service,
-  annotations: Annotations,
+  annotations: AnnotationParser,
   placement: Placement,
   dualStack: boolean,
 ): AccessSettings {
@@ -109,7 +109,7 @@ export function readAccess(
 
 function readSources(
   { sourceRanges }: Service,
-  annotations: Annotations,
+  annotations: AnnotationParser,
   dualStack: boolean,
   hasUserGroups: boolean,
 ): string[] {

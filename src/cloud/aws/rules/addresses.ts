@@ -2,7 +2,7 @@
 import type { IpFamily } from "../../../model/objects.ts";
 import type { Service } from "../../../model/service.ts";
 import type { ServiceProblem } from "../../../model/verdict.ts";
-import { type Annotations, PREFIX } from "./annotations.ts";
+import { type AnnotationParser, PREFIX } from "./annotations.ts";
 import { canonicalIpv6Address, canonicalIpv6Range, isIpv4Address } from "./cidr.ts";
 import type { Listener } from "./listeners.ts";
 
@@ -32,7 +32,7 @@ const SET_DUAL_STACK = `Set ${PREFIX}ip-address-type to "dualstack"`;
 
 export function readAddresses(
   service: Service,
-  annotations: Annotations,
+  annotations: AnnotationParser,
   { internal, canHaveIpv6, listeners }: BalancerFacts,
 ): AddressSettings {
   const type = annotations.oneOf("ip-address-type", ["ipv4", "dualstack"]);
@@ -88,7 +88,7 @@ const UDP_NEEDS_IPV6: ServiceProblem = {
 };
 
 function readIpv4Addresses(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   internal: boolean,
 ): Pick<AddressSettings, "allocationIds" | "privateIps"> {
   const isAllocation = (text: string): boolean => /^eipalloc-\w+$/.test(text);
@@ -108,7 +108,7 @@ function readIpv4Addresses(
   return { allocationIds, privateIps };
 }
 
-function readSourceNatPrefixes(annotations: Annotations, sourceNat: boolean): string[] {
+function readSourceNatPrefixes(annotations: AnnotationParser, sourceNat: boolean): string[] {
   const name = "source-nat-ipv6-prefixes";
   const prefixes = annotations.list(name).map((text) => canonicalIpv6Range(text) ?? text);
   if (!prefixes.every((text) => text === AUTO_ASSIGNED || canonicalIpv6Range(text)?.endsWith("/80")))

@@ -115,7 +115,7 @@ export const TRUE_VALUES = ["1", "t", "T", "true", "True", "TRUE"];
 export const FALSE_VALUES = ["0", "f", "F", "false", "False", "FALSE"];
 
 /** Reads typed values and collects what is wrong with them. A malformed value reads as absent. */
-export class Annotations {
+export class AnnotationParser {
   readonly refusals: ServiceProblem[] = [];
   readonly warnings: ServiceProblem[] = [];
   readonly #values: StringMap;

@@ -1,35 +1,35 @@
 // The attributes of a Network Load Balancer, its listeners and its target groups, as the API reference lists them.
 import type { StringMap } from "../../../model/objects.ts";
 import { nearest } from "../../../runtime/nearest.ts";
-import { type AnnotationName, type Annotations, FALSE_VALUES, TRUE_VALUES } from "./annotations.ts";
+import { type AnnotationName, type AnnotationParser, FALSE_VALUES, TRUE_VALUES } from "./annotations.ts";
 
-interface Format {
+interface AttributeFormat {
   /** The value as AWS shows it, so that it compares equal to a read. Nothing if it is not valid. */
   parse(text: string): string | undefined;
   readonly expected: string;
 }
 
-type Formats = Readonly<Record<string, Format>>;
+type AttributeFormats = Readonly<Record<string, AttributeFormat>>;
 
-const TEXT: Format = { parse: (text) => text, expected: "any text" };
-const BOOLEAN: Format = {
+const TEXT: AttributeFormat = { parse: (text) => text, expected: "any text" };
+const BOOLEAN: AttributeFormat = {
   parse: (text) => (TRUE_VALUES.includes(text) ? "true" : FALSE_VALUES.includes(text) ? "false" : undefined),
   expected: "true or false",
 };
-const oneOf = (...choices: string[]): Format => ({
+const oneOf = (...choices: string[]): AttributeFormat => ({
   parse: (text) => choices.find((choice) => choice === text),
   expected: choices.join(" or "),
 });
-const between = (least: number, most: number): Format => ({
+const between = (least: number, most: number): AttributeFormat => ({
   parse: (text) => (/^\d+$/.test(text) && +text >= least && +text <= most ? `${+text}` : undefined),
   expected: most === Infinity ? `a whole number from ${least} up` : `a whole number from ${least} to ${most}`,
 });
-const orOff = ({ parse, expected }: Format): Format => ({
+const orOff = ({ parse, expected }: AttributeFormat): AttributeFormat => ({
   parse: (text) => (text === "off" ? text : parse(text)),
   expected: `${expected}, or off`,
 });
 
-export const BALANCER_FORMATS: Formats = {
+export const BALANCER_FORMATS: AttributeFormats = {
   "load_balancing.cross_zone.enabled": BOOLEAN,
   "deletion_protection.enabled": BOOLEAN,
   "access_logs.s3.enabled": BOOLEAN,
@@ -45,9 +45,9 @@ export const BALANCER_FORMATS: Formats = {
   "secondary_ips.auto_assigned.per_subnet": between(0, 7),
 };
 
-export const LISTENER_FORMATS: Formats = { "tcp.idle_timeout.seconds": between(60, 6000) };
+export const LISTENER_FORMATS: AttributeFormats = { "tcp.idle_timeout.seconds": between(60, 6000) };
 
-export const TARGET_GROUP_FORMATS: Formats = {
+export const TARGET_GROUP_FORMATS: AttributeFormats = {
   "preserve_client_ip.enabled": BOOLEAN,
   "proxy_protocol_v2.enabled": BOOLEAN,
   "deregistration_delay.timeout_seconds": between(0, 3600),
@@ -67,7 +67,11 @@ const APPLICATION_ONLY =
   /^(idle_timeout|client_keep_alive|connection_logs|health_check_logs|routing|waf|slow_start|lambda|load_balancing\.algorithm|stickiness\.(app|lb)_cookie)\./;
 
 /** AWS adds attributes often, so a key that is not listed is left to AWS, unless it is plainly a mistake. */
-export function readAttributes(annotations: Annotations, name: AnnotationName, formats: Formats): StringMap {
+export function readAttributes(
+  annotations: AnnotationParser,
+  name: AnnotationName,
+  formats: AttributeFormats,
+): StringMap {
   const refuse = (what: string, remedy: string): [] => {
     annotations.refuse(name, what, remedy);
     return [];

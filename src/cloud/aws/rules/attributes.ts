@@ -1,6 +1,6 @@
 import type { StringMap } from "../../../model/objects.ts";
 import type { Placement } from "../../../model/placement.ts";
-import { type Annotations, type BalancerKind, EXTERNAL_TYPES } from "./annotations.ts";
+import { type AnnotationParser, type BalancerKind, EXTERNAL_TYPES } from "./annotations.ts";
 import {
   BALANCER_FORMATS,
   LISTENER_FORMATS,
@@ -38,7 +38,7 @@ export const BALANCER_DEFAULTS: Readonly<Record<BalancerKind, StringMap>> = {
 };
 
 /** The attributes that Weir manages. One that is left out keeps whatever value it has. */
-export function readBalancerAttributes(annotations: Annotations, kind: BalancerKind): StringMap {
+export function readBalancerAttributes(annotations: AnnotationParser, kind: BalancerKind): StringMap {
   const listed = readAttributes(annotations, "attributes", BALANCER_FORMATS);
   // As in the AWS Load Balancer Controller, an annotation for one attribute beats the list.
   const crossZone = annotations.flag("cross-zone-load-balancing-enabled", listed[CROSS_ZONE] === "true");
@@ -87,7 +87,7 @@ export function readBalancerAttributes(annotations: Annotations, kind: BalancerK
 
 /** By listener port. */
 export function readListenerAttributes(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   listeners: readonly Listener[],
 ): Map<number, StringMap> {
   const byPort = new Map<number, StringMap>();
@@ -108,7 +108,7 @@ export function readListenerAttributes(
 
 /** The attributes of each listener's target group, by the listener's port. */
 export function readTargetAttributes(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   placement: Placement,
   targetType: TargetType,
   listeners: readonly Listener[],
@@ -160,7 +160,7 @@ export function readTargetAttributes(
 }
 
 /** cloud-provider-aws takes two attributes only, and keeps the last value of one that is removed. */
-function stockTargetAttributes(annotations: Annotations, proxyProtocol: boolean): StringMap {
+function stockTargetAttributes(annotations: AnnotationParser, proxyProtocol: boolean): StringMap {
   const annotated = annotations.pairs("target-group-attributes");
   const isValid = ([key, value]: [string, string]): boolean =>
     Object.hasOwn(TARGET_DEFAULTS, key) && (value === "true" || value === "false");
@@ -176,7 +176,7 @@ function stockTargetAttributes(annotations: Annotations, proxyProtocol: boolean)
   return annotated;
 }
 
-function proxiedPorts(annotations: Annotations, ports: readonly string[]): string[] | undefined {
+function proxiedPorts(annotations: AnnotationParser, ports: readonly string[]): string[] | undefined {
   const name = "proxy-protocol-per-target-group";
   if (annotations.text(name) === undefined) return undefined;
   const named = annotations.listOf(name, (item) => /^\d+$/.test(item), "port numbers");

@@ -1,7 +1,7 @@
 import { KUBE_PROXY_HEALTH } from "../../../model/node.ts";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
-import { type Annotations, type BalancerKind, hasExternalType, PREFIX } from "./annotations.ts";
+import { type AnnotationParser, type BalancerKind, hasExternalType, PREFIX } from "./annotations.ts";
 import type { AwsConfig } from "./config.ts";
 import type { Listener } from "./listeners.ts";
 import type { TargetType } from "./target-type.ts";
@@ -31,8 +31,8 @@ export interface CheckedBalancer {
   readonly sharedProbe: AwsConfig["sharedProbe"];
 }
 
-type Target = Pick<HealthCheck, "protocol" | "port" | "path" | "successCodes">;
-type Timing = Omit<HealthCheck, keyof Target>;
+type CheckTarget = Pick<HealthCheck, "protocol" | "port" | "path" | "successCodes">;
+type CheckTiming = Omit<HealthCheck, keyof CheckTarget>;
 
 // The stock controller's defaults, and then the AWS Load Balancer Controller's.
 const TIMINGS = {
@@ -40,14 +40,14 @@ const TIMINGS = {
   network: { intervalSeconds: 30, healthyThreshold: 3, unhealthyThreshold: 3 },
   networkLocal: { intervalSeconds: 10, healthyThreshold: 2, unhealthyThreshold: 2 },
   external: { intervalSeconds: 10, healthyThreshold: 3, unhealthyThreshold: 3 },
-} satisfies Record<string, Timing>;
+} satisfies Record<string, CheckTiming>;
 
 const PROTOCOLS = { classic: ["TCP", "SSL", "HTTP", "HTTPS"], network: ["TCP", "HTTP", "HTTPS"] };
-const TRAFFIC_PORT_BY_TCP: Target = { protocol: "TCP", port: TRAFFIC_PORT, path: "" };
+const TRAFFIC_PORT_BY_TCP: CheckTarget = { protocol: "TCP", port: TRAFFIC_PORT, path: "" };
 
 /** The check of one listener's targets. */
 export function readHealthCheck(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   balancer: CheckedBalancer,
   listener: Listener,
   sendsProxyHeader: boolean,
@@ -74,10 +74,10 @@ function healthCheckNodePortOf({ localTraffic, healthCheckNodePort }: Service): 
 
 /** Nothing answers TCP on a UDP node port, so under Weir's class such a port checks kube-proxy instead. */
 function kubeProxyProbe(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   { service, placement, targetType, sharedProbe }: CheckedBalancer,
   { protocol }: Listener,
-): Target | undefined {
+): CheckTarget | undefined {
   if (targetType === "ip" || service.localTraffic) return undefined;
   const isUnchecked = placement === "own" && protocol === "UDP" && !annotations.text("healthcheck-port");
   const probe = sharedProbe ?? (isUnchecked ? KUBE_PROXY_HEALTH : undefined);
@@ -85,14 +85,17 @@ function kubeProxyProbe(
 }
 
 /** Pods are checked directly, so for them the traffic policy plays no part. */
-function defaultTarget(annotations: Annotations, { service, kind, targetType }: CheckedBalancer): Target {
+function defaultTarget(
+  annotations: AnnotationParser,
+  { service, kind, targetType }: CheckedBalancer,
+): CheckTarget {
   const port = targetType === "instance" ? healthCheckNodePortOf(service) : undefined;
   if (port !== undefined) return { protocol: "HTTP", port, path: "/healthz" };
   const encrypted = ["https", "ssl"].includes(annotations.text("backend-protocol")?.toLowerCase() ?? "");
   return { protocol: kind === "classic" && encrypted ? "SSL" : "TCP", port: TRAFFIC_PORT, path: "/" };
 }
 
-function defaultTiming({ service, kind, targetType }: CheckedBalancer): Timing {
+function defaultTiming({ service, kind, targetType }: CheckedBalancer): CheckTiming {
   if (kind === "classic") return TIMINGS.classic;
   if (targetType === "instance" && service.localTraffic) return TIMINGS.networkLocal;
   return targetType === "ip" || hasExternalType(service.annotations) ? TIMINGS.external : TIMINGS.network;
@@ -103,11 +106,11 @@ function defaultTiming({ service, kind, targetType }: CheckedBalancer): Timing {
  * connection only where a pod is behind it, so checking that by TCP tells the same nodes apart.
  */
 function withoutHttp(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   { service, placement }: CheckedBalancer,
   { protocol, port }: Listener,
-  target: Target,
-): Target {
+  target: CheckTarget,
+): CheckTarget {
   const cause = `The health check of port ${port} starts with the PROXY protocol's header, which kube-proxy's health port does not understand`;
   const code = "HealthCheckCannotPass";
   if (placement === "stock") {
@@ -137,7 +140,11 @@ function withoutHttp(
   return TRAFFIC_PORT_BY_TCP;
 }
 
-function annotatedTarget(annotations: Annotations, balancer: CheckedBalancer, defaults: Target): Target {
+function annotatedTarget(
+  annotations: AnnotationParser,
+  balancer: CheckedBalancer,
+  defaults: CheckTarget,
+): CheckTarget {
   const { kind } = balancer;
   const protocol = annotations.text("healthcheck-protocol")?.toUpperCase() ?? defaults.protocol;
   if (!PROTOCOLS[kind].includes(protocol)) {
@@ -155,7 +162,7 @@ function annotatedTarget(annotations: Annotations, balancer: CheckedBalancer, de
 
 /** A number is a port of the target. A name is a port of the Service, and stands for where that one leads. */
 function annotatedPort(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   { service, placement, targetType }: CheckedBalancer,
 ): HealthCheck["port"] | undefined {
   const text = annotations.text("healthcheck-port");
@@ -179,7 +186,11 @@ function annotatedPort(
   return undefined;
 }
 
-function annotatedTiming(annotations: Annotations, kind: BalancerKind, defaults: Timing): Timing {
+function annotatedTiming(
+  annotations: AnnotationParser,
+  kind: BalancerKind,
+  defaults: CheckTiming,
+): CheckTiming {
   const timing = {
     intervalSeconds: annotations.integer("healthcheck-interval", 5, 300) ?? defaults.intervalSeconds,
     healthyThreshold:

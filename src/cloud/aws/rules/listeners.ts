@@ -2,7 +2,7 @@ import { groupBy, unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service, ServicePort } from "../../../model/service.ts";
-import type { Annotations, BalancerKind } from "./annotations.ts";
+import type { AnnotationParser, BalancerKind } from "./annotations.ts";
 import { AWS_SIZE_LIMITS } from "./size-limits.ts";
 import type { TargetType } from "./target-type.ts";
 
@@ -30,7 +30,7 @@ type Protocols = Pick<Listener, "protocol" | "nodeProtocol">;
 
 export function readListeners(
   service: Service,
-  annotations: Annotations,
+  annotations: AnnotationParser,
   kind: BalancerKind,
   targetType: TargetType,
   placement: Placement,
@@ -69,7 +69,7 @@ export function readListeners(
 }
 
 /** The default certificate comes first. */
-function readCertificates(annotations: Annotations, takesSeveral: boolean): string[] {
+function readCertificates(annotations: AnnotationParser, takesSeveral: boolean): string[] {
   const arns = unique(annotations.list("ssl-cert"));
   const example = "like arn:aws:acm:REGION:123456789012:certificate/ID";
   if (!arns.every((arn) => CERTIFICATE_ARN.test(arn))) {
@@ -93,7 +93,7 @@ export function ipProtocolsOf(protocol: string): string[] {
 
 function servedPorts(
   service: Service,
-  annotations: Annotations,
+  annotations: AnnotationParser,
   kind: BalancerKind,
   targetType: TargetType,
 ): ServicePort[] {
@@ -137,7 +137,7 @@ function targetPortConflicts(ports: readonly ServicePort[]): Problem[] {
     }));
 }
 
-function tlsPortsOf(service: Service, annotations: Annotations): (port: ServicePort) => boolean {
+function tlsPortsOf(service: Service, annotations: AnnotationParser): (port: ServicePort) => boolean {
   const named = annotations.list("ssl-ports");
   if (named.length === 0 || named.includes("*")) return () => true;
   const names = ({ port, name }: ServicePort): string[] => [String(port), name ?? ""];
@@ -163,7 +163,7 @@ function networkProtocols(port: ServicePort, secure: boolean, backend?: BackendP
 }
 
 /** A port has one listener, so TCP and UDP on the same port must share it, and its node port. */
-function oneForEachPort(listeners: readonly Listener[], annotations: Annotations): Listener[] {
+function oneForEachPort(listeners: readonly Listener[], annotations: AnnotationParser): Listener[] {
   const byPort = new Map<number, Listener>();
   for (const listener of listeners) {
     const { port, nodePort } = listener;

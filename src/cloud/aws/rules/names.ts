@@ -7,7 +7,7 @@ import type { Settings } from "./settings.ts";
 import { AWS_SIZE_LIMITS } from "./size-limits.ts";
 import type { TargetType } from "./target-type.ts";
 
-export interface Names {
+export interface ResourceNames {
   readonly balancer: string;
   /** The security group that Weir makes for the balancer. */
   readonly groups: Readonly<Record<BalancerKind, { readonly name: string; readonly description: string }>>;
@@ -47,7 +47,7 @@ export function directRuleDescription(clusterUid: string): string {
   return `weir-direct=${clusterUid}`;
 }
 
-export function namesOf(service: Service, placement: Placement, clusterName: string): Names {
+export function namesOf(service: Service, placement: Placement, clusterName: string): ResourceNames {
   return placement === "own" ? ownNames(service) : stockNames(service, clusterName);
 }
 
@@ -55,7 +55,7 @@ export function stockBalancerName({ uid }: Service): string {
   return `a${uid.replaceAll("-", "")}`.slice(0, 32);
 }
 
-function ownNames({ uid, name, fullName }: Service): Names {
+function ownNames({ uid, name, fullName }: Service): ResourceNames {
   const id = digest("sha256", [uid]).slice(0, 16);
   const balancer = `weir-${lettersOf(name, 10)}-${id}`;
   const group = { name: balancer, description: `Load balancer of Service ${fullName}` };
@@ -72,7 +72,7 @@ function ownNames({ uid, name, fullName }: Service): Names {
   };
 }
 
-function stockNames(service: Service, clusterName: string): Names {
+function stockNames(service: Service, clusterName: string): ResourceNames {
   const { uid, namespace, name, fullName } = service;
   const balancer = stockBalancerName(service);
   const prefix = `k8s-${lettersOf(namespace, 8)}-${lettersOf(name, 8)}-`;

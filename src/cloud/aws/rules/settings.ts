@@ -6,7 +6,7 @@ import type { ServiceProblem } from "../../../model/verdict.ts";
 import { type AccessSettings, readAccess, readInternal } from "./access.ts";
 import { type AddressSettings, readAddresses } from "./addresses.ts";
 import {
-  Annotations,
+  AnnotationParser,
   type BalancerKind,
   EXTERNAL_TYPES,
   kindsHonouring,
@@ -51,7 +51,7 @@ export interface Settings extends AccessSettings, AddressSettings {
   readonly nodeLabels: StringMap;
 }
 
-export interface ParsedSettings extends Pick<Annotations, "refusals" | "warnings"> {
+export interface ParsedSettings extends Pick<AnnotationParser, "refusals" | "warnings"> {
   /** If there are refusals, only `ranges` and `nodeLabels` may be acted on. */
   readonly settings: Settings;
 }
@@ -60,9 +60,9 @@ const DEFAULT_KINDS: Readonly<Record<Placement, BalancerKind>> = { own: "network
 const TAG_TEXT = /^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$/u;
 
 export function readSettings(service: Service, placement: Placement, config: AwsConfig): ParsedSettings {
-  const kind = readKind(new Annotations(service.annotations)) ?? DEFAULT_KINDS[placement];
+  const kind = readKind(new AnnotationParser(service.annotations)) ?? DEFAULT_KINDS[placement];
   const applies = ([key]: [string, string]): boolean => kindsHonouring(key, placement).includes(kind);
-  const annotations = new Annotations(
+  const annotations = new AnnotationParser(
     Object.fromEntries(Object.entries(service.annotations).filter(applies)),
   );
   readKind(annotations);
@@ -119,7 +119,7 @@ function distinct(problems: readonly ServiceProblem[]): ServiceProblem[] {
   return uniqueBy(problems, ({ cause }) => cause);
 }
 
-function readKind(annotations: Annotations): BalancerKind | undefined {
+function readKind(annotations: AnnotationParser): BalancerKind | undefined {
   const type = annotations.text("type");
   if (type === undefined) return undefined;
   if (type === "nlb" || EXTERNAL_TYPES.includes(type)) return "network";
@@ -129,7 +129,7 @@ function readKind(annotations: Annotations): BalancerKind | undefined {
 }
 
 /** AWS's rule for names. One in the form of Weir's own is refused too, as it could be another Service's. */
-function readName(annotations: Annotations): string | undefined {
+function readName(annotations: AnnotationParser): string | undefined {
   const name = annotations.text("name");
   if (name === undefined || /^(?!internal-|-)(?!weir-.*-[\da-f]{16}$)[a-z\d-]{1,32}(?<!-)$/i.test(name))
     return name;
@@ -139,7 +139,10 @@ function readName(annotations: Annotations): string | undefined {
   );
 }
 
-function readCapacityUnits(annotations: Annotations, listeners: readonly Listener[]): number | undefined {
+function readCapacityUnits(
+  annotations: AnnotationParser,
+  listeners: readonly Listener[],
+): number | undefined {
   const name = "minimum-load-balancer-capacity";
   const text = annotations.text(name);
   if (text === undefined) return undefined;
@@ -150,7 +153,7 @@ function readCapacityUnits(annotations: Annotations, listeners: readonly Listene
   return units;
 }
 
-function refuseUnsupported(annotations: Annotations): void {
+function refuseUnsupported(annotations: AnnotationParser): void {
   if (annotations.flag("multi-cluster-target-group")) {
     const needs = "a TargetGroupBinding in each cluster, to record which targets are whose";
     annotations.refusals.push(needsController(`${PREFIX}multi-cluster-target-group`, needs));
@@ -162,7 +165,7 @@ function refuseUnsupported(annotations: Annotations): void {
   }
 }
 
-function readTags(annotations: Annotations): StringMap {
+function readTags(annotations: AnnotationParser): StringMap {
   const name = "additional-resource-tags";
   const tags = Object.entries(annotations.pairs(name));
   const isValid = ([key, value]: [string, string]): boolean =>

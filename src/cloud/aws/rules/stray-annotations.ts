@@ -25,7 +25,7 @@ const KNOWN_NAMES = [...Object.keys(HONOURED), ...Object.keys(HONOURED_UNDER_CLA
 const INGRESS_PREFIX = "alb.ingress.kubernetes.io/";
 export const ACTIONS_PREFIX = "service.beta.kubernetes.io/actions.";
 
-interface Stray {
+interface StrayAnnotation {
   readonly problem: ServiceProblem;
   readonly restricts?: boolean;
 }
@@ -33,7 +33,10 @@ interface Stray {
 export function judgeStrayAnnotations(service: Service, placement: Placement, settings: Settings): Verdict {
   const strays = Object.entries(service.annotations).flatMap(([key, value]) => {
     const isKnown = kindsHonouring(key, "own").length > 0;
-    return (isKnown ? known(key, value, placement, settings) : unknown(key, value, service, settings)) ?? [];
+    return (
+      (isKnown ? judgeKnown(key, value, placement, settings) : judgeUnknown(key, value, service, settings)) ??
+      []
+    );
   });
   const actions = Object.keys(service.annotations).filter(
     (key) => placement === "own" && key.startsWith(ACTIONS_PREFIX),
@@ -49,12 +52,12 @@ export function judgeStrayAnnotations(service: Service, placement: Placement, se
   };
 }
 
-function known(
+function judgeKnown(
   key: string,
   value: string,
   placement: Placement,
   { kind, groupIds }: Settings,
-): Stray | undefined {
+): StrayAnnotation | undefined {
   const name = key.slice(PREFIX.length);
   const saysTheDefault = name === "ip-address-type" && value === "ipv4";
   if (kindsHonouring(key, placement).includes(kind) || saysTheDefault) return undefined;
@@ -79,7 +82,12 @@ function known(
   return { problem: annotationProblem("AnnotationIgnored", name, what, remedy) };
 }
 
-function unknown(key: string, value: string, service: Service, settings: Settings): Stray | undefined {
+function judgeUnknown(
+  key: string,
+  value: string,
+  service: Service,
+  settings: Settings,
+): StrayAnnotation | undefined {
   const typed = typedName(key);
   if (typed === undefined || key === SOURCE_RANGES_ANNOTATION) return undefined;
   const guess = nearest(typed, KNOWN_NAMES) ?? guessByMeaning(typed, value);

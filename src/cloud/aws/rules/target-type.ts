@@ -1,12 +1,12 @@
 import type { Placement } from "../../../model/placement.ts";
-import type { Annotations, BalancerKind } from "./annotations.ts";
+import type { AnnotationParser, BalancerKind } from "./annotations.ts";
 
 /** `instance` targets are nodes, reached on a node port. `ip` targets are pods. */
 export type TargetType = "instance" | "ip";
 
 /** As in the AWS Load Balancer Controller, the type `nlb-ip` decides first, and the default is `instance`. */
 export function readTargetType(
-  annotations: Annotations,
+  annotations: AnnotationParser,
   placement: Placement,
   kind: BalancerKind,
 ): TargetType {

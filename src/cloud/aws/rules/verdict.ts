@@ -22,7 +22,8 @@ export function judgeAwsService(
     existing && placement === "own" ? servedAs(written, existing) : { service: written, warnings: [] };
   const { settings, refusals, warnings } = readSettings(service, placement, config);
   const unsupported = placement === "stock" ? leftToAnotherController(service) : undefined;
-  if (unsupported) return { settings, unsupported, refusals: wrongAnywhere(service, refusals), warnings: [] };
+  if (unsupported)
+    return { settings, unsupported, refusals: invalidForAnyController(service, refusals), warnings: [] };
   const strays = judgeStrayAnnotations(service, placement, settings);
   const spec = judgeSpec(service, placement, settings);
   return {
@@ -47,7 +48,7 @@ export function leftToAnotherController({
 }
 
 /** The other controller has rules of its own, but these values are as wrong for it. */
-function wrongAnywhere(service: Service, refusals: readonly ServiceProblem[]): ServiceProblem[] {
+function invalidForAnyController(service: Service, refusals: readonly ServiceProblem[]): ServiceProblem[] {
   const certificate = `${PREFIX}ssl-cert`;
   // It takes a list of certificates.
   const isList = service.annotations[certificate]?.includes(",");

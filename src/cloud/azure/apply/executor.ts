@@ -8,18 +8,24 @@ import type { Runtime } from "../../../runtime/runtime.ts";
 import type { AzureContext } from "../client/context.ts";
 import type { NetworkCache } from "../observed/cache.ts";
 import { hasFailed } from "../observed/state.ts";
-import { type Exclusions, isStaticKey, type Owner, type Phase, type Write } from "../plan/write.ts";
+import {
+  type ExcludedOwners,
+  isConfigOwnerKey,
+  type Owner,
+  type Write,
+  type WritePhase,
+} from "../plan/write.ts";
 import type { ArmFailure } from "../rules/arm-error.ts";
 import { type ResourceId, shortId } from "../rules/resource-id.ts";
 import { WriteConflictDetector } from "./conflict-detector.ts";
 import { type Change, changesOf, KINDS, OTHER_SETTINGS } from "./kinds.ts";
-import { type Sender, Writer } from "./writer.ts";
+import { type WriteCaller, Writer } from "./writer.ts";
 
 /**
  * A write waits while one of these phases has a write to send. Shutting sources out goes first. The other waits
  * let one write serve a whole batch: all new addresses go on the balancer at once, and are allowed beside it.
  */
-const WAITS_FOR: Readonly<Record<Phase, readonly Phase[]>> = {
+const WAITS_FOR: Readonly<Record<WritePhase, readonly WritePhase[]>> = {
   restrict: [],
   address: ["restrict"],
   route: ["restrict", "address"],
@@ -73,7 +79,7 @@ export class Executor {
   readonly #writtenAtMs = new Map<ResourceId, number>();
   /** The pass in which each unsent write first waited for an earlier phase. */
   readonly #deferredIn = new Map<ResourceId, PassLog>();
-  #leftOut: Exclusions["byWrite"] = new Map();
+  #leftOut: ExcludedOwners["byWrite"] = new Map();
 
   constructor(context: AzureContext, cache: NetworkCache) {
     this.writer = new Writer(context, cache);
@@ -91,7 +97,7 @@ export class Executor {
   }
 
   /** The owners that bisection leaves out of these writes. If there are any, plan again without them. */
-  bisect(writes: readonly Write[]): Exclusions["byWrite"] {
+  bisect(writes: readonly Write[]): ExcludedOwners["byWrite"] {
     const leftOut = new Map<ResourceId, Set<string>>();
     for (const { id, lock, owners } of writes) {
       // A bisector moves on when it chooses, so it must first hear the result of its last choice.
@@ -136,7 +142,7 @@ export class Executor {
     await this.writer.write(this.senderFor(current), writes);
   }
 
-  senderFor(current: ExecutorPass): Sender {
+  senderFor(current: ExecutorPass): WriteCaller {
     return {
       pass: current.pass,
       withdrawalsOf: ({ owners }) =>
@@ -163,10 +169,10 @@ export class Executor {
     const planned = new Set(writes.flatMap((write) => [write.id, ...write.owners.map(({ key }) => key)]));
     resources.keepOnly((id) => resources.isWaiting(id) || planned.has(id));
     owners.keepOnly(
-      (key) => planned.has(key) || (owners.isWaiting(key) && (exists(key) || isStaticKey(key))),
+      (key) => planned.has(key) || (owners.isWaiting(key) && (exists(key) || isConfigOwnerKey(key))),
     );
     for (const bisector of this.#bisectors.values())
-      bisector.keepOnly((key) => exists(key) || isStaticKey(key));
+      bisector.keepOnly((key) => exists(key) || isConfigOwnerKey(key));
     this.#conflictDetector.expire(this.#runtime.clock.nowMs());
 
     // A refusal waits for a Service's retry or the resync, unless it keeps the nodes from the internet.
@@ -178,7 +184,7 @@ export class Executor {
       .keys()
       .filter(
         (key) =>
-          (owners.get(key)?.failure.class !== "permanent" || isStaticKey(key)) && owners.isWaiting(key),
+          (owners.get(key)?.failure.class !== "permanent" || isConfigOwnerKey(key)) && owners.isWaiting(key),
       );
     const blocked = [...log.blocked.values()]
       .filter(({ failure }) => failure.class !== "throttle" && failure.class !== "conflict")

@@ -31,7 +31,7 @@ const NOT_SHOWN_YET: Failure = {
 };
 
 /** Who sends writes, and hears how each ended. */
-export interface Sender {
+export interface WriteCaller {
   readonly pass: Pass;
   /** If any of these has aborted when the budget lets the write go, it is not sent. */
   withdrawalsOf(write: Write): AbortSignal[];
@@ -93,7 +93,7 @@ export class Writer {
   }
 
   /** The writes must have different locks. */
-  async write(sender: Sender, writes: readonly Write[]): Promise<void> {
+  async write(sender: WriteCaller, writes: readonly Write[]): Promise<void> {
     const listed = writes.filter(({ kind }) => KINDS[kind].awaitedBy === "ipList");
     const polled = writes.filter(({ kind }) => KINDS[kind].awaitedBy === "operation");
     // All are awaited even if one throws, so that none is still being followed when the next pass begins.
@@ -108,14 +108,14 @@ export class Writer {
   }
 
   /** Polls the operations that earlier passes left running. */
-  async collectPolled(sender: Sender): Promise<void> {
+  async collectPolled(sender: WriteCaller): Promise<void> {
     for (const inFlight of this.#running("operation")) await this.#poll(sender, inFlight, 0);
     const lastListed = this.#running("ipList").at(-1);
     if (lastListed) await hasSucceeded(sender.pass, lastListed.operation, 0);
   }
 
   /** Ends the writes that the last list shows to be over. Only a failed one costs a call, to learn why. */
-  async collectListed(sender: Sender): Promise<void> {
+  async collectListed(sender: WriteCaller): Promise<void> {
     for (const { write, operation, lockedBefore } of this.#running("ipList")) {
       const resource = this.#cache.get(write.id);
       if (isChanging(resource)) continue;
@@ -143,7 +143,7 @@ export class Writer {
     return [...this.#inFlight.values()].filter(({ write }) => KINDS[write.kind].awaitedBy === awaitedBy);
   }
 
-  async #send(sender: Sender, write: Write): Promise<InFlight | undefined> {
+  async #send(sender: WriteCaller, write: Write): Promise<InFlight | undefined> {
     const { kind, path, lock, etag, before, after } = write;
     const lockedBefore = this.#cache.getAssumed(lock);
     try {
@@ -177,14 +177,14 @@ export class Writer {
   }
 
   /** Nothing on a frontend leads to its Private Link service, so while lists lag only a refusal names it. */
-  #findsUnlisted({ pass }: Sender, { resourceIds }: ArmFailure): Promise<boolean> {
+  #findsUnlisted({ pass }: WriteCaller, { resourceIds }: ArmFailure): Promise<boolean> {
     const unknown = resourceIds.filter(
       (path) => /\/privatelinkservices\/[^/]+$/.test(path) && !this.#cache.get(resourceId(path)),
     );
     return this.#cache.findAny(pass, unknown, this.#context.runtime.clock.nowMs());
   }
 
-  async #writeAndList(sender: Sender, writes: readonly Write[]): Promise<void> {
+  async #writeAndList(sender: WriteCaller, writes: readonly Write[]): Promise<void> {
     if (writes.length === 0) return;
     const { clock } = this.#context.runtime;
     const limit = pLimit(MAX_CONCURRENT_SENDS);
@@ -209,7 +209,11 @@ export class Writer {
     await this.collectListed(sender);
   }
 
-  async #poll(sender: Sender, { write, operation, lockedBefore }: InFlight, withinMs: number): Promise<void> {
+  async #poll(
+    sender: WriteCaller,
+    { write, operation, lockedBefore }: InFlight,
+    withinMs: number,
+  ): Promise<void> {
     const { id, path, lock, kind } = write;
     let failure: ArmFailure | undefined;
     const succeeded = await operation.wait(sender.pass, withinMs).catch((error: unknown) => {

@@ -83,9 +83,9 @@ function saysSucceeded(body: Partial<Resource<Provisioned>> | undefined): boolea
   return body?.properties?.provisioningState === "Succeeded";
 }
 
-type Status = "running" | "succeeded" | "failed";
+type OperationStatus = "running" | "succeeded" | "failed";
 
-function statusIn(reply: HttpResponse, path: string): Status {
+function statusIn(reply: HttpResponse, path: string): OperationStatus {
   if (reply.status >= 300) {
     // The poll failed, which says nothing of the write: it must not pass for a refusal.
     const failure = failureFromReply(reply);
@@ -97,7 +97,7 @@ function statusIn(reply: HttpResponse, path: string): Status {
   return status.toLowerCase() === "succeeded" ? "succeeded" : "running";
 }
 
-function statusAtLocation(reply: HttpResponse): Status {
+function statusAtLocation(reply: HttpResponse): OperationStatus {
   if (reply.status >= 300) throw new ArmCallError(failureFromReply(reply));
   return reply.status === 202 ? "running" : "succeeded";
 }

@@ -25,7 +25,7 @@ export interface Resource<Properties> {
 }
 
 /** Written as part of its parent, whose ETag it shares. */
-export interface Child<Properties> {
+export interface ChildResource<Properties> {
   readonly name: string;
   readonly id?: string;
   readonly etag?: string;
@@ -66,7 +66,7 @@ export type Subnet = Resource<{
 }>;
 
 /** An address that a Private Link service sends its consumers' traffic from. */
-export type NatIpConfiguration = Child<{
+export type NatIpConfiguration = ChildResource<{
   readonly subnet?: Reference;
   readonly primary?: boolean;
   readonly privateIPAddress?: string;
@@ -74,7 +74,7 @@ export type NatIpConfiguration = Child<{
   readonly privateIPAllocationMethod?: "Static" | "Dynamic";
 }>;
 
-export type PrivateEndpointConnection = Child<{
+export type PrivateEndpointConnection = ChildResource<{
   readonly privateEndpoint?: Reference;
   readonly privateLinkServiceConnectionState?: { readonly status?: string };
 }>;
@@ -92,7 +92,7 @@ export type PrivateLinkService = Resource<{
   readonly privateEndpointConnections?: readonly PrivateEndpointConnection[];
 }>;
 
-export type Frontend = Child<{
+export type Frontend = ChildResource<{
   readonly publicIPAddress?: Reference;
   readonly publicIPPrefix?: Reference;
   readonly subnet?: Reference;
@@ -110,14 +110,14 @@ export interface PoolAddress {
   };
 }
 
-export type BackendPool = Child<{
+export type BackendPool = ChildResource<{
   readonly virtualNetwork?: Reference;
   readonly loadBalancerBackendAddresses?: readonly PoolAddress[];
   /** Members that joined through a NIC. Read-only. */
   readonly backendIPConfigurations?: readonly Reference[];
 }>;
 
-export type BalancingRule = Child<{
+export type BalancingRule = ChildResource<{
   readonly protocol: string;
   readonly frontendPort: number;
   readonly backendPort?: number;
@@ -132,7 +132,7 @@ export type BalancingRule = Child<{
   readonly loadDistribution?: string;
 }>;
 
-export type Probe = Child<{
+export type Probe = ChildResource<{
   readonly protocol: string;
   readonly port: number;
   readonly requestPath?: string;
@@ -140,7 +140,7 @@ export type Probe = Child<{
   readonly probeThreshold?: number;
 }>;
 
-export type OutboundRule = Child<{
+export type OutboundRule = ChildResource<{
   readonly protocol?: string;
   readonly allocatedOutboundPorts?: number;
   readonly idleTimeoutInMinutes?: number;
@@ -150,7 +150,7 @@ export type OutboundRule = Child<{
 }>;
 
 /** An inbound NAT rule or NAT pool. */
-export type NatRule = Child<{
+export type NatRule = ChildResource<{
   readonly protocol?: string;
   readonly frontendIPConfiguration?: Reference;
   readonly backendAddressPool?: Reference;
@@ -169,7 +169,7 @@ export type LoadBalancer = Resource<{
   readonly inboundNatPools?: readonly NatRule[];
 }>;
 
-export type SecurityRule = Child<{
+export type SecurityRule = ChildResource<{
   readonly priority: number;
   readonly direction: string;
   readonly access: string;

@@ -5,13 +5,13 @@ import { goText, readAsGo } from "./go-json.ts";
 import type { AzureJson, Environment, Reject } from "./schema.ts";
 
 /** None ends in a slash. */
-export interface Endpoints {
+export interface CloudEndpoints {
   readonly arm: string;
   readonly authority: string;
   readonly audience: string;
 }
 
-const cloud = (arm: string, authority: string): Endpoints => ({ arm, authority, audience: arm });
+const cloud = (arm: string, authority: string): CloudEndpoints => ({ arm, authority, audience: arm });
 const PUBLIC = cloud("https://management.azure.com", "https://login.microsoftonline.com");
 const GOVERNMENT = cloud("https://management.usgovcloudapi.net", "https://login.microsoftonline.us");
 const CHINA = cloud("https://management.chinacloudapi.cn", "https://login.chinacloudapi.cn");
@@ -31,7 +31,11 @@ const ENVIRONMENT_FILE = z.object({
 });
 
 /** An unknown cloud must name its endpoints: to fall back to public Azure would send credentials there. */
-export async function readEndpoints(json: AzureJson, env: Environment, reject: Reject): Promise<Endpoints> {
+export async function readEndpoints(
+  json: AzureJson,
+  env: Environment,
+  reject: Reject,
+): Promise<CloudEndpoints> {
   const name = (json.cloud ?? "AzurePublicCloud").toLowerCase();
   const known = CLOUDS.get(name);
   const custom = name === "azurestackcloud" ? await readEnvironmentFile(env.AZURE_ENVIRONMENT_FILEPATH) : {};

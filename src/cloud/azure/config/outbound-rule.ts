@@ -4,9 +4,9 @@ import { describeSurge, type Surge, surgeNodes } from "../../../snat/surge.ts";
 import { MAX_AUTOMATIC_MEMBERS } from "../../../snat/tiers.ts";
 import { outboundName } from "../rules/names.ts";
 import { addressKind, sameId } from "../rules/resource-id.ts";
-import { selects } from "../rules/scale-set-patterns.ts";
+import { matchesScaleSet } from "../rules/scale-set-patterns.ts";
 import { AZURE_SIZE_LIMITS } from "../rules/size-limits.ts";
-import { describeShortfall, fits, remediesFor } from "../rules/snat-demand.ts";
+import { describeShortfall, hasEnoughPorts, remediesFor } from "../rules/snat-demand.ts";
 
 /** One entry of `outbound` in `--config`. What is left out stays as it is in the cloud. */
 export interface OutboundRuleConfig {
@@ -20,13 +20,18 @@ export interface OutboundRuleConfig {
   readonly ips?: "auto" | number | readonly string[];
   readonly allowReduction: boolean;
   readonly idleTimeoutMinutes?: number;
-  placeOf(key: Setting): Place;
+  placeOf(key: OutboundSettingName): Place;
 }
 
-export type Setting = Exclude<keyof OutboundRuleConfig, "placeOf">;
+export type OutboundSettingName = Exclude<keyof OutboundRuleConfig, "placeOf">;
 
 /** A setting that cannot be met, at its line. */
-export function refusal(rule: OutboundRuleConfig, key: Setting, cause: string, remedy: string): InputError {
+export function outboundRuleError(
+  rule: OutboundRuleConfig,
+  key: OutboundSettingName,
+  cause: string,
+  remedy: string,
+): InputError {
   return new InputError(`Outbound rule "${rule.name}": ${cause}`, remedy, rule.placeOf(key));
 }
 
@@ -62,17 +67,28 @@ export function findContradiction(rules: readonly OutboundRuleConfig[]): InputEr
 function checkSettings(rule: OutboundRuleConfig): InputError | undefined {
   const { portsPerNode, ips, maxNodes } = rule;
   const invalid = typeof portsPerNode === "number" ? invalidPorts(portsPerNode) : undefined;
-  if (invalid) return refusal(rule, "portsPerNode", invalid, "Choose a multiple of 8 up to 64000, or auto.");
+  if (invalid)
+    return outboundRuleError(rule, "portsPerNode", invalid, "Choose a multiple of 8 up to 64000, or auto.");
   if (portsPerNode === "auto" && maxNodes === undefined) {
     const cause = "`portsPerNode: auto` has no size to share the ports among.";
-    return refusal(rule, "portsPerNode", cause, "Set maxNodes to the most nodes that the rule will have.");
+    return outboundRuleError(
+      rule,
+      "portsPerNode",
+      cause,
+      "Set maxNodes to the most nodes that the rule will have.",
+    );
   }
   if (ips === "auto" && (portsPerNode === "auto" || portsPerNode === AUTOMATIC)) {
     const cause = `\`ips: auto\` needs a fixed number of ports, and portsPerNode is ${portsPerNode}.`;
-    return refusal(rule, "ips", cause, "Give portsPerNode a number such as 1024, or ips a count or a list.");
+    return outboundRuleError(
+      rule,
+      "ips",
+      cause,
+      "Give portsPerNode a number such as 1024, or ips a count or a list.",
+    );
   }
   const twice = listedIds(rule)?.find((id, index, ids) => ids.findIndex((one) => sameId(one, id)) < index);
-  return twice ? refusal(rule, "ips", `${twice} is listed twice.`, "List it once.") : undefined;
+  return twice ? outboundRuleError(rule, "ips", `${twice} is listed twice.`, "List it once.") : undefined;
 }
 
 function checkSupply(rule: OutboundRuleConfig): InputError | undefined {
@@ -89,7 +105,7 @@ function checkSupply(rule: OutboundRuleConfig): InputError | undefined {
 export function checkIpCount(rule: OutboundRuleConfig, needed: number): InputError | undefined {
   if (rule.ips !== "auto" || needed <= MAX_FRONTENDS) return undefined;
   const cause = `it would need ${needed} IPs, and a load balancer takes ${MAX_FRONTENDS}.`;
-  return refusal(rule, "portsPerNode", cause, "Lower portsPerNode or maxNodes.");
+  return outboundRuleError(rule, "portsPerNode", cause, "Lower portsPerNode or maxNodes.");
 }
 
 /** Whether `maxNodes` plus surge can each have their ports from these IPs. */
@@ -104,24 +120,29 @@ export function checkDeclaredSize(
   const size = `with maxNodes ${rule.maxNodes} and surge ${describeSurge(rule.surge)},`;
   if (portsPerNode === AUTOMATIC && members > MAX_AUTOMATIC_MEMBERS) {
     const cause = `${size} there are ${members} nodes, and Azure's automatic allocation ends at ${MAX_AUTOMATIC_MEMBERS}.`;
-    return refusal(rule, "maxNodes", cause, "Set portsPerNode to a number, or to auto.");
+    return outboundRuleError(rule, "maxNodes", cause, "Set portsPerNode to a number, or to auto.");
   }
   const demand = { members, ports: portsPerNode === "auto" ? PORT_BLOCK : portsPerNode, ips, reserved };
-  if (fits(demand)) return undefined;
+  if (hasEnoughPorts(demand)) return undefined;
   const remedy = `Set ${remediesFor(demand, false)}, or lower maxNodes.`;
-  return refusal(rule, "portsPerNode", `${size} ${describeShortfall(demand)}`, remedy);
+  return outboundRuleError(rule, "portsPerNode", `${size} ${describeShortfall(demand)}`, remedy);
 }
 
 function checkPair(earlier: OutboundRuleConfig, rule: OutboundRuleConfig): InputError | undefined {
   if (sameId(earlier.name, rule.name)) {
-    return refusal(rule, "name", "an earlier rule has this name.", "Give each rule its own name.");
+    return outboundRuleError(rule, "name", "an earlier rule has this name.", "Give each rule its own name.");
   }
   if (rule.adopt !== undefined && sameId(earlier.adopt, rule.adopt)) {
-    return refusal(rule, "adopt", `rule "${earlier.name}" adopts ${rule.adopt} too.`, "Adopt it once.");
+    return outboundRuleError(
+      rule,
+      "adopt",
+      `rule "${earlier.name}" adopts ${rule.adopt} too.`,
+      "Adopt it once.",
+    );
   }
   const address = listedIds(rule)?.find((id) => listedIds(earlier)?.some((other) => sameId(other, id)));
   if (address) {
-    return refusal(
+    return outboundRuleError(
       rule,
       "ips",
       `rule "${earlier.name}" lists ${address} too.`,
@@ -129,8 +150,8 @@ function checkPair(earlier: OutboundRuleConfig, rule: OutboundRuleConfig): Input
     );
   }
   const scaleSet =
-    rule.scaleSets.find((name) => selects(earlier.scaleSets, name)) ??
-    earlier.scaleSets.find((name) => selects(rule.scaleSets, name));
+    rule.scaleSets.find((name) => matchesScaleSet(earlier.scaleSets, name)) ??
+    earlier.scaleSets.find((name) => matchesScaleSet(rule.scaleSets, name));
   return scaleSet ? sharedScaleSet(earlier, rule, scaleSet) : undefined;
 }
 
@@ -139,7 +160,7 @@ export function sharedScaleSet(
   rule: OutboundRuleConfig,
   scaleSet: string,
 ): InputError {
-  return refusal(
+  return outboundRuleError(
     rule,
     "scaleSets",
     `scale set "${scaleSet}" is in two rules, this one and "${earlier.name}".`,

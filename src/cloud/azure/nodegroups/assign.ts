@@ -2,7 +2,7 @@ import type { ClusterIdentity, Notice } from "../../../controller/provider.ts";
 import { CLUSTER_UID_TAG } from "../../../model/placement.ts";
 import type { AzureConfig } from "../rules/cloud-config.ts";
 import { parentOf, type ResourceId, sameId } from "../rules/resource-id.ts";
-import { namesOutright, selects, selectsEverything } from "../rules/scale-set-patterns.ts";
+import { matchesEveryScaleSet, matchesScaleSet, namesScaleSet } from "../rules/scale-set-patterns.ts";
 import { listedNics, type NodeGroup } from "./inventory.ts";
 import { balancersOf, type DesiredPools, joiningConfiguration, type NicPool, poolsOf } from "./pools.ts";
 import { alreadyHasEgress, basicTakesOneSet, unprovenScaleSet } from "./problems.ts";
@@ -21,7 +21,7 @@ export interface GroupPools {
   readonly givingEgress: readonly ResourceId[];
 }
 
-export interface Assignments {
+export interface PoolAssignments {
   readonly assignments: readonly GroupPools[];
   readonly notices: readonly Notice[];
 }
@@ -31,13 +31,13 @@ export function assignPools(
   desired: DesiredPools,
   cluster: ClusterIdentity,
   config: AzureConfig,
-): Assignments {
-  const judge = ownershipJudge(groups, desired, cluster, config);
+): PoolAssignments {
+  const judge = ownershipClassifier(groups, desired, cluster, config);
   const ours = groups.filter((group) => judge(group) === "ours");
   const poolGroups = desired.join.map((pool) =>
     pool.outbound ? groupsForOutbound(pool, ours) : groupsForInbound(pool, ours, config),
   );
-  const wantsEverySet = desired.join.some(({ outbound }) => selectsEverything(outbound?.scaleSets ?? []));
+  const wantsEverySet = desired.join.some(({ outbound }) => matchesEveryScaleSet(outbound?.scaleSets ?? []));
   const unproven = wantsEverySet ? groups.filter((group) => judge(group) === "unproven") : [];
   return {
     assignments: ours.map((group) => {
@@ -88,7 +88,8 @@ function groupsForOutbound(pool: NicPool, groups: readonly NodeGroup[]): PoolGro
   const eligible = new Set<NodeGroup>();
   const notices: Notice[] = [];
   for (const group of groups) {
-    if (!(group.scaleSet ? selects(scaleSets, group.name) : selectsEverything(scaleSets))) continue;
+    if (!(group.scaleSet ? matchesScaleSet(scaleSets, group.name) : matchesEveryScaleSet(scaleSets)))
+      continue;
     const held = poolsOf(listedNics(group));
     const other = yieldsTo.find((id) => held.includes(id));
     if (other && !held.includes(pool.id)) notices.push(alreadyHasEgress(group, pool, other));
@@ -129,7 +130,7 @@ function servingCount({ machines }: NodeGroup): number {
 }
 
 /** `unproven`: it could be the cluster's, but it has instances and none of them is a node. */
-export type Ownership = "ours" | "foreign" | "unproven";
+export type GroupOwnership = "ours" | "foreign" | "unproven";
 
 const NAMING_TAGS = [
   "cluster-autoscaler-name",
@@ -141,12 +142,12 @@ const NAMING_KEY = /^(?:kubernetes\.io|sigs\.k8s\.io_cluster-api-provider-azure)
 const AKS_ENGINE_TAG = "resourcenamesuffix";
 
 /** A resource group can hold several clusters' scale sets, and an empty one has no node to show whose it is. */
-function ownershipJudge(
+function ownershipClassifier(
   groups: readonly NodeGroup[],
   { join, leave }: DesiredPools,
   cluster: ClusterIdentity,
   config: AzureConfig,
-): (group: NodeGroup) => Ownership {
+): (group: NodeGroup) => GroupOwnership {
   const proven = groups.filter(({ machines }) => machines.length > 0);
   const pools = [...join.map(({ id }) => id), ...leave];
   const patterns = join.flatMap(({ outbound }) => outbound?.scaleSets ?? []);
@@ -161,7 +162,7 @@ function ownershipJudge(
   return (group) => {
     if (group.machines.length > 0) return "ours";
     if (!group.scaleSet) return "foreign";
-    if (namesOutright(patterns, group.name)) return "ours";
+    if (namesScaleSet(patterns, group.name)) return "ours";
     const named = clusterNames(group);
     if (named.length > 0) return named.some((name) => names.has(name)) ? "ours" : "foreign";
     const [suffix] = tagValues(group, [AKS_ENGINE_TAG]);

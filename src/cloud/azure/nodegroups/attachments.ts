@@ -86,7 +86,7 @@ function skuOf(sku: { readonly name?: string } | undefined): Sku {
   return /^standard/i.test(sku?.name ?? "") ? "Standard" : "Basic";
 }
 
-export interface Admission {
+export interface JoinablePools {
   readonly admitted: readonly NicPool[];
   readonly notices: readonly Notice[];
 }
@@ -96,7 +96,7 @@ export function admit(
   group: NodeGroup,
   pools: readonly NicPool[],
   attachments: readonly Attachment[],
-): Admission {
+): JoinablePools {
   const held = [...attachments];
   const admitted: NicPool[] = [];
   const notices: Notice[] = [];

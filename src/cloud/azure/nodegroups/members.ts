@@ -71,7 +71,7 @@ export function membersByPoolOf(members: readonly Member[]): MembersByPool {
 }
 
 /** Whether a pool's own list of members has, of one scale set, just the instances that were seen in it. */
-export function listsJust(pool: NicPool, scaleSetId: ResourceId, membersByPool: MembersByPool): boolean {
+export function listsExactly(pool: NicPool, scaleSetId: ResourceId, membersByPool: MembersByPool): boolean {
   const seen = new Set(membersByPool.get(pool.id));
   const listed = listedInstances(pool, scaleSetId);
   return listed?.length === seen.size && listed.every((instance) => seen.has(instance));

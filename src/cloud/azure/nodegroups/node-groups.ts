@@ -37,7 +37,7 @@ interface Generation {
   groups?: readonly ResourceId[];
 }
 
-interface GroupEntry {
+interface TrackedGroup {
   readonly reconciler: NodeGroupReconciler;
   /** Set from the list that enqueues the group until its pass has ended. */
   job?: { readonly request: GroupRequest; readonly generation: Generation } | undefined;
@@ -51,7 +51,7 @@ export class NodeGroups {
   readonly #context: AzureContext;
   readonly #networkKey: string;
   readonly #listBackoff: BackoffMap;
-  readonly #groups = new Map<ResourceId, GroupEntry>();
+  readonly #groups = new Map<ResourceId, TrackedGroup>();
   readonly #nicWriteLimit = pLimit(MAX_CONCURRENT_WRITES);
   readonly #poolSizes = new PoolSizes();
   #generation = newGeneration({ join: [], leave: [] });

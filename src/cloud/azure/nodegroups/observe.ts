@@ -54,7 +54,7 @@ export async function observeGroup(
       ? planGroup({
           ...view,
           attachments: joins ? await readAttachments(context, state, assignment.group, members, pools) : [],
-          machines: removesFromPool ? await confirmed(machines, context, state) : machines,
+          machines: removesFromPool ? await freshMachines(machines, context, state) : machines,
         })
       : draft;
   // With no await since the plan, no other group can have counted on the same room.
@@ -63,7 +63,11 @@ export async function observeGroup(
 }
 
 /** The machines as the API server lists them now, since a stale watch must never take a node out of a pool. */
-async function confirmed(machines: Machines, { config }: AzureContext, state: PassState): Promise<Machines> {
+async function freshMachines(
+  machines: Machines,
+  { config }: AzureContext,
+  state: PassState,
+): Promise<Machines> {
   const nodes = await state.freshNodes();
   const gone = [...machines].map(
     ([id, machine]) => [id, { ...machine, servesInbound: false, isDraining: false }] as const,

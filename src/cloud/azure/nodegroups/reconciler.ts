@@ -10,7 +10,7 @@ import type { Operation } from "../client/operation.ts";
 import type { ResourceId } from "../rules/resource-id.ts";
 import type { GroupPools } from "./assign.ts";
 import { describeGroup, type NodeGroup } from "./inventory.ts";
-import { describeMember, listsJust, type Member, type MembersByPool, membersByPoolOf } from "./members.ts";
+import { describeMember, listsExactly, type Member, type MembersByPool, membersByPoolOf } from "./members.ts";
 import { type ClusterContext, type GroupObservation, observeGroup } from "./observe.ts";
 import type { GroupPlan, MemberWrite } from "./plan.ts";
 import { isEmpty, type NicPool, poolsOf } from "./pools.ts";
@@ -26,14 +26,14 @@ export interface GroupRequest {
 }
 
 /** What the last read of a group showed. */
-interface Findings {
+interface ObservedMembership {
   readonly membersByPool: MembersByPool;
   /** The pools that its model or any member refers to. */
   readonly pools: ReadonlySet<ResourceId>;
   readonly notices: readonly Notice[];
 }
 
-interface Applied {
+interface ApplyResult {
   readonly wrote: boolean;
   /** Why the whole group should wait before it is reconciled again. */
   readonly pause?: Failure | undefined;
@@ -49,7 +49,7 @@ const ROLLOUT_STALLED_AFTER_MS = 3 * MINUTE_MS;
 
 /** The only writer of one node group. Each pass observes, plans and applies, and the next checks the result. */
 export class NodeGroupReconciler {
-  findings: Findings | undefined;
+  findings: ObservedMembership | undefined;
   readonly #context: AzureContext;
   readonly #nicWriteLimit: LimitFunction;
   readonly #backoff: BackoffMap;
@@ -96,7 +96,7 @@ export class NodeGroupReconciler {
   isConfirmedBy(scaleSetId: ResourceId, pools: readonly NicPool[]): boolean {
     const { findings } = this;
     if (!findings || findings.notices.length > 0 || this.#backoff.keys().length > 0) return false;
-    return pools.every((pool) => listsJust(pool, scaleSetId, findings.membersByPool));
+    return pools.every((pool) => listsExactly(pool, scaleSetId, findings.membersByPool));
   }
 
   notices(): Notice[] {
@@ -141,7 +141,7 @@ export class NodeGroupReconciler {
     { members, poolsByNic, plan }: GroupObservation,
     { group, leave }: GroupPools,
     isStillLeaving: boolean,
-  ): Findings {
+  ): ObservedMembership {
     const membersByPool = membersByPoolOf(members);
     const inModel = group.scaleSet ? poolsOf(modelNics(group.scaleSet)) : [];
     // A failed set may still be in a pool that its model no longer names. Once Azure refuses to write it again,
@@ -157,7 +157,7 @@ export class NodeGroupReconciler {
     return { membersByPool, pools, notices: plan.notices };
   }
 
-  async #apply(pass: Pass, request: GroupRequest, plan: GroupPlan): Promise<Applied> {
+  async #apply(pass: Pass, request: GroupRequest, plan: GroupPlan): Promise<ApplyResult> {
     const { model, wait } = plan;
     const { group } = request.assignment;
     const writesModel = model !== undefined || plan.rewritesModel;
@@ -232,7 +232,11 @@ export class NodeGroupReconciler {
     return stateOf(scaleSet) === "failed" && modelIsUnchanged(this.#modelWrite, scaleSet);
   }
 
-  async #writeMembers(pass: Pass, request: GroupRequest, writes: readonly MemberWrite[]): Promise<Applied> {
+  async #writeMembers(
+    pass: Pass,
+    request: GroupRequest,
+    writes: readonly MemberWrite[],
+  ): Promise<ApplyResult> {
     const { config, runtime } = this.#context;
     const { group, join } = request.assignment;
     const endMs = runtime.clock.nowMs() + MAX_SINGLE_WRITES_MS;

@@ -10,7 +10,7 @@ import { publicIpsPath } from "../rules/names.ts";
 import { collectionOf, lastSegment, type ResourceId, resourceId } from "../rules/resource-id.ts";
 import type { DependencyCache } from "./dependency-cache.ts";
 import { needsNicPool } from "./egress.ts";
-import { addressIdsOf, liveRuleOf, without } from "./outbound-rule.ts";
+import { addressIdsOf, liveRuleOf, withoutAddresses } from "./outbound-rule.ts";
 import { balancersAwaitingNicPools, whyNoNodeCanJoin } from "./private-link.ts";
 import type { NetworkState, ObservedState, OutboundDependencies } from "./state.ts";
 
@@ -90,7 +90,7 @@ async function readForOutboundRules(
   const attached = rules.flatMap((rule) => addressIdsOf(balancer, liveRuleOf(balancer, rule)));
   const read = async (): Promise<OutboundDependencies> => {
     const [otherAddresses, scaleSets, subnet] = await Promise.all([
-      cache.addresses(caller, [...listed, ...without(attached, listed)].filter(isElsewhere)),
+      cache.addresses(caller, [...listed, ...withoutAddresses(attached, listed)].filter(isElsewhere)),
       cache.scaleSets(caller, machines),
       cache.subnet(caller),
     ]);

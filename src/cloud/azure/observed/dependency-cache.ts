@@ -11,7 +11,7 @@ import type { Machines } from "../desired/machines.ts";
 import { listScaleSets } from "../nodegroups/inventory.ts";
 import { subnetPath } from "../rules/names.ts";
 import { resourceId } from "../rules/resource-id.ts";
-import type { Addresses } from "./outbound-rule.ts";
+import type { OutboundAddresses } from "./outbound-rule.ts";
 
 /** These reads hold up a pass, and Services must not wait for Compute's rate limits. */
 const READ_TIMEOUT_MS = 10 * SECOND_MS;
@@ -66,7 +66,7 @@ export class DependencyCache {
   }
 
   /** Those that exist, with one read each. */
-  async addresses(caller: Caller, paths: readonly string[]): Promise<Addresses> {
+  async addresses(caller: Caller, paths: readonly string[]): Promise<OutboundAddresses> {
     const found = await Promise.all(paths.map((path) => this.resource<OutboundAddress>(caller, path)));
     return new Map(found.flatMap((address) => (address ? [[resourceId(address.id), address]] : [])));
   }

@@ -9,7 +9,7 @@ import { configurationsOf } from "../nodegroups/pools.ts";
 import { poolName } from "../rules/names.ts";
 import { sameId } from "../rules/resource-id.ts";
 import type { DependencyCache } from "./dependency-cache.ts";
-import { PLAIN_VMS, poolAt, tallyNodes } from "./outbound-rule.ts";
+import { countNodesByScaleSet, PLAIN_VMS, poolAt } from "./outbound-rule.ts";
 import { type NetworkState, shownPoolType } from "./state.ts";
 
 type RouteTable = Resource<{
@@ -25,7 +25,10 @@ export async function lacksDefaultAccess(
   { outbound: { machines } }: DesiredState,
 ): Promise<boolean> {
   if ((await cache.subnet(caller))?.properties.defaultOutboundAccess === false) return true;
-  return tallyNodes(machines).has(PLAIN_VMS) && (await cache.scaleSets(caller, machines)).some(isFlexible);
+  return (
+    countNodesByScaleSet(machines).has(PLAIN_VMS) &&
+    (await cache.scaleSets(caller, machines)).some(isFlexible)
+  );
 }
 
 /** A NAT gateway, a default route, or a public IP on every node. */
@@ -43,7 +46,7 @@ export async function hasOtherEgress(
       /^Virtual(Appliance|NetworkGateway)$/i.test(properties.nextHopType ?? ""),
   );
   if (hasDefaultRoute) return true;
-  const nodes = tallyNodes(machines);
+  const nodes = countNodesByScaleSet(machines);
   if (nodes.size === 0 || nodes.has(PLAIN_VMS)) return false;
   const withPublicIps = (await cache.scaleSets(caller, machines)).filter((scaleSet) =>
     configurationsOf(modelNics(scaleSet)).some(({ properties }) => properties?.publicIPAddressConfiguration),

@@ -15,12 +15,12 @@ import type {
 import { liveNameOf, type OutboundRuleConfig } from "../config/outbound-rule.ts";
 import type { Machines } from "../desired/machines.ts";
 import { addressKind, lastSegment, type ResourceId, resourceId, sameId } from "../rules/resource-id.ts";
-import { namesOutright, selects, selectsEverything } from "../rules/scale-set-patterns.ts";
+import { matchesEveryScaleSet, matchesScaleSet, namesScaleSet } from "../rules/scale-set-patterns.ts";
 
-export type Addresses = ReadonlyMap<ResourceId, OutboundAddress>;
+export type OutboundAddresses = ReadonlyMap<ResourceId, OutboundAddress>;
 
 /** The number of machines in each Uniform scale set, by its id, with all plain VMs under one key. */
-export type Tally = ReadonlyMap<string, number>;
+export type MachineCounts = ReadonlyMap<string, number>;
 
 export const PLAIN_VMS = "";
 const SCALE_SET = /^.*?\/virtualMachineScaleSets\/[^/]+/i;
@@ -67,13 +67,13 @@ export function addressIdsOf(balancer: LoadBalancer | undefined, rule: OutboundR
   });
 }
 
-export function without(addressIds: readonly string[], others: readonly string[]): string[] {
+export function withoutAddresses(addressIds: readonly string[], others: readonly string[]): string[] {
   const unwanted = new Set(others.map(resourceId));
   return addressIds.filter((path) => !unwanted.has(resourceId(path)));
 }
 
 /** How many IPs these give. A prefix that was not read gives none. */
-export function countIps(addressIds: readonly string[], addresses: Addresses): number {
+export function countIps(addressIds: readonly string[], addresses: OutboundAddresses): number {
   return addressIds.reduce((total, path) => {
     if (addressKind(path) === "ip") return total + 1;
     const { prefixLength, publicIPAddressVersion } = addresses.get(resourceId(path))?.properties ?? {};
@@ -82,14 +82,14 @@ export function countIps(addressIds: readonly string[], addresses: Addresses): n
   }, 0);
 }
 
-export function isOn(frontend: Frontend, { properties }: NatRule): boolean {
+export function usesFrontend(frontend: Frontend, { properties }: NatRule): boolean {
   return sameId(lastSegment(properties.frontendIPConfiguration?.id ?? ""), frontend.name);
 }
 
 function inboundRulesOn({ properties }: LoadBalancer, frontend: Frontend): NatRule[] {
   const { loadBalancingRules = [], inboundNatRules = [], inboundNatPools = [] } = properties;
   return [...loadBalancingRules, ...inboundNatRules, ...inboundNatPools].filter((rule) =>
-    isOn(frontend, rule),
+    usesFrontend(frontend, rule),
   );
 }
 
@@ -122,18 +122,18 @@ function frontendPorts({ properties }: NatRule): number[] {
   return frontendPort ? [frontendPort] : [];
 }
 
-export const tallyNodes = memoised(
-  (machines: Machines): Tally =>
+export const countNodesByScaleSet = memoised(
+  (machines: Machines): MachineCounts =>
     countEach([...machines.values()].map(({ scaleSetId }) => scaleSetId ?? PLAIN_VMS)),
 );
 
-const tallyMembers = memoised(
-  (members: readonly Reference[]): Tally =>
+const countByScaleSet = memoised(
+  (members: readonly Reference[]): MachineCounts =>
     countEach(members.map(({ id }) => resourceId(SCALE_SET.exec(id)?.[0] ?? PLAIN_VMS))),
 );
 
-export function tallyPool(pool: BackendPool | undefined): Tally {
-  return tallyMembers(pool?.properties.backendIPConfigurations ?? []);
+export function countMembersByScaleSet(pool: BackendPool | undefined): MachineCounts {
+  return countByScaleSet(pool?.properties.backendIPConfigurations ?? []);
 }
 
 /** The members of an IP-based pool. */
@@ -151,24 +151,24 @@ export function addressesIn(pool: BackendPool | undefined): string[] {
  */
 export function countMembers(
   pool: BackendPool | undefined,
-  nodes: Tally,
+  nodes: MachineCounts,
   patterns: readonly string[] = [],
   scaleSets: readonly ScaleSet[] = [],
 ): number {
-  const counts = new Map(tallyPool(pool));
+  const counts = new Map(countMembersByScaleSet(pool));
   const raise = (key: string, count: number): unknown =>
     counts.set(key, Math.max(counts.get(key) ?? 0, count));
   for (const [key, count] of nodes) {
     const joins =
       key === PLAIN_VMS
-        ? selectsEverything(patterns)
-        : counts.has(key) || selects(patterns, lastSegment(key));
+        ? matchesEveryScaleSet(patterns)
+        : counts.has(key) || matchesScaleSet(patterns, lastSegment(key));
     if (joins) raise(key, count);
   }
   let flexible = 0;
   for (const scaleSet of scaleSets) {
     const key = resourceId(scaleSet.id);
-    if (!counts.has(key) && !namesOutright(patterns, scaleSet.name)) continue;
+    if (!counts.has(key) && !namesScaleSet(patterns, scaleSet.name)) continue;
     if (isFlexible(scaleSet)) flexible += scaleSet.sku?.capacity ?? 0;
     else raise(key, scaleSet.sku?.capacity ?? 0);
   }

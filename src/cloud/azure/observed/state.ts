@@ -84,16 +84,16 @@ export interface ObservedState extends NetworkState, ServiceHistory {
   readonly outbound: OutboundDependencies | undefined;
 }
 
-interface Stateful {
+interface HasProvisioningState {
   readonly properties: Provisioned;
 }
 
-export function hasFailed(resource: Stateful | undefined): boolean {
+export function hasFailed(resource: HasProvisioningState | undefined): boolean {
   return /^(Failed|Canceled)$/i.test(resource?.properties.provisioningState ?? "");
 }
 
 /** A resource that is changing reads as it was asked to be, not as it is in force. */
-export function isChanging(resource: Stateful | undefined): boolean {
+export function isChanging(resource: HasProvisioningState | undefined): boolean {
   const state = resource?.properties.provisioningState ?? "Succeeded";
   return state !== "Succeeded" && !hasFailed(resource);
 }

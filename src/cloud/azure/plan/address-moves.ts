@@ -4,8 +4,13 @@
 import type { ManagedService } from "../desired/state.ts";
 import { namePrefixIn } from "../rules/names.ts";
 import { shortId } from "../rules/resource-id.ts";
-import type { Allocator } from "./allocator.ts";
-import { type BalancerPatch, isEmpty, removingAllRules, whyLastFrontendStays } from "./balancer-patch.ts";
+import type { FrontendAllocator } from "./allocator.ts";
+import {
+  type BalancerPatch,
+  isEmptyPatch,
+  removingAllRules,
+  whyLastFrontendStays,
+} from "./balancer-patch.ts";
 import {
   type BalancerSet,
   type BalancerView,
@@ -13,7 +18,7 @@ import {
   isUsedByOthers,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type Blocker, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refusedForNow } from "./blocker.ts";
 
 export interface AddressMove {
   readonly from: BalancerView;
@@ -48,9 +53,9 @@ export function whyAddressStays(
   set: BalancerSet,
   service: ManagedService,
   { from, frontends }: AddressMove,
-  allocator: Allocator,
-): Blocker | undefined {
-  const refuse = (why: string, remedy: string): Blocker =>
+  allocator: FrontendAllocator,
+): BlockingReason | undefined {
+  const refuse = (why: string, remedy: string): BlockingReason =>
     refusedForNow(
       "CannotChangeLoadBalancer",
       `The Service belongs on the load balancer ${shortId(service.balancerId)}, but its address cannot leave ${shortId(from.path)}: ${why}.`,
@@ -75,5 +80,5 @@ export function leavingPatch(
   { from, frontends }: AddressMove,
 ): BalancerPatch | undefined {
   const patch = { ...removingAllRules(from, service), releasedFrontends: frontends.map(({ key }) => key) };
-  return isEmpty(patch) ? undefined : patch;
+  return isEmptyPatch(patch) ? undefined : patch;
 }

@@ -10,8 +10,8 @@ import {
   type DesiredFrontend,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type Blocker, refused, refusedForNow } from "./blocker.ts";
-import type { Capacity } from "./capacity.ts";
+import { type BlockingReason, refused, refusedForNow } from "./blocker.ts";
+import type { LimitCounts } from "./capacity.ts";
 import { PrivateLinkAllocator } from "./private-link.ts";
 import type { IpWrite } from "./public-ip.ts";
 import { childKey } from "./rule-index.ts";
@@ -20,15 +20,15 @@ import { childKey } from "./rule-index.ts";
  * The ports, frontends and DNS labels that one plan has given out so far. What is already in the cloud counts
  * first, so no Service can take what another has.
  */
-export class Allocator {
+export class FrontendAllocator {
   readonly privateLinks: PrivateLinkAllocator;
   readonly #set: BalancerSet;
-  readonly #capacity: Capacity;
+  readonly #capacity: LimitCounts;
   readonly #frontendsByPin = new Map<string, DesiredFrontend>();
   readonly #rulesByFrontendId = new Map<string, BalancingRule[]>();
   readonly #labelHolders = new Map<string, ManagedService>();
 
-  constructor(set: BalancerSet, capacity: Capacity) {
+  constructor(set: BalancerSet, capacity: LimitCounts) {
     this.privateLinks = new PrivateLinkAllocator(set);
     this.#set = set;
     this.#capacity = capacity;
@@ -50,7 +50,7 @@ export class Allocator {
     );
   }
 
-  allocateDnsLabel(service: ManagedService, ip: PublicIp): Blocker | undefined {
+  allocateDnsLabel(service: ManagedService, ip: PublicIp): BlockingReason | undefined {
     if (service.spec.dnsLabel === undefined) return undefined;
     const holder = this.#labelHolders.get(ip.id) ?? service;
     this.#labelHolders.set(ip.id, holder);
@@ -68,7 +68,7 @@ export class Allocator {
     frontends: readonly DesiredFrontend[],
     rules: readonly BalancingRule[],
     ipWrites: readonly IpWrite[],
-  ): Blocker | undefined {
+  ): BlockingReason | undefined {
     const balancer = balancerOf(this.#set, service);
     const blocker =
       this.#portTaken(balancer, service, rules) ??
@@ -86,7 +86,7 @@ export class Allocator {
     balancer: BalancerView,
     service: ManagedService,
     rules: readonly BalancingRule[],
-  ): Blocker | undefined {
+  ): BlockingReason | undefined {
     const { inboundNatRules = [], inboundNatPools = [] } = balancer.resource?.properties ?? {};
     for (const { properties: wanted } of rules) {
       const frontend = childKey(wanted.frontendIPConfiguration);
@@ -106,7 +106,7 @@ export class Allocator {
     return undefined;
   }
 
-  #portInUse({ protocol, frontendPort }: BalancingRule["properties"], rule: NatRule): Blocker {
+  #portInUse({ protocol, frontendPort }: BalancingRule["properties"], rule: NatRule): BlockingReason {
     const { services, placement } = this.#set;
     const holder = services.find(
       (one) => !one.isOrphan && one.namePrefix === namePrefixIn(rule.name, placement),

@@ -9,12 +9,17 @@ import type { NicPool } from "../nodegroups/pools.ts";
 import { canonical } from "../rules/cidr.ts";
 import type { ResourceId } from "../rules/resource-id.ts";
 import { mostMembers, sizeOfPool } from "./backend-counts.ts";
-import { type BalancerPatch, patched, releasesLastFrontend, whyLastFrontendStays } from "./balancer-patch.ts";
+import {
+  type BalancerPatch,
+  releasesLastFrontend,
+  whyLastFrontendStays,
+  withPatchesApplied,
+} from "./balancer-patch.ts";
 import type { BalancerView } from "./balancer-set.ts";
 import type { BalancerChanges } from "./load-balancer.ts";
 import { memberAddresses, type NodePool } from "./node-pools.ts";
 import type { NodeRules } from "./node-rules.ts";
-import type { Exclusions, WriteOf } from "./write.ts";
+import type { ExcludedOwners, WriteOf } from "./write.ts";
 
 const MAX_MEMBER_NAME_LENGTH = 80;
 
@@ -22,7 +27,7 @@ export function planIpPools(
   desired: DesiredState,
   { balancer, set, poolMoves }: BalancerChanges,
   nodeRules: NodeRules,
-  excluded: Exclusions,
+  excluded: ExcludedOwners,
 ): WriteOf<"backendPool">[] {
   if (!set) return [];
   return balancer.pools.flatMap((pool) => {
@@ -39,7 +44,7 @@ export function planIpPools(
     // Pods often leave most of their nodes at once, and that is no sign of a stale list of nodes.
     const removesMost =
       diff.removesMost && (!pool.isLocal || remove.some((one) => !desired.backends[pool.family].has(one)));
-    const add = diff.add.length === 0 ? [] : thoseThatFit(desired, balancer, pool, diff);
+    const add = diff.add.length === 0 ? [] : additionsThatFit(desired, balancer, pool, diff);
     if (add.length + remove.length === 0 && !leftOut) return [];
     return {
       kind: "backendPool",
@@ -62,7 +67,7 @@ export function planIpPools(
 }
 
 /** A capped pool first takes the members of the others, so that a rule which moves to it loses none. */
-function thoseThatFit(
+function additionsThatFit(
   desired: DesiredState,
   balancer: BalancerView,
   pool: NodePool,
@@ -134,7 +139,10 @@ function nicPoolOf(
   pool: NodePool,
 ): NicPool {
   const { id, path, family, resource, givesEgress } = pool;
-  const planned = balancer.resource && { ...balancer.resource, properties: patched(balancer, patches) };
+  const planned = balancer.resource && {
+    ...balancer.resource,
+    properties: withPatchesApplied(balancer, patches),
+  };
   const maxMembers = Math.min(
     mostMembers(desired, balancer, pool),
     mostMembers(desired, { ...balancer, resource: planned }, pool),

@@ -4,7 +4,7 @@ import type { BalancingRule, Frontend, LoadBalancer, Probe } from "../client/typ
 import type { ManagedService } from "../desired/state.ts";
 import { looksLikeNamePrefix, namePrefixIn, SHARED_PROBE } from "../rules/names.ts";
 import type { BalancerSet, BalancerView, DesiredFrontend } from "./balancer-set.ts";
-import { type Balancing, sameProbe, sameRule } from "./balancing-rules.ts";
+import { type RulesAndProbes, sameProbe, sameRule } from "./balancing-rules.ts";
 import { childKey, lowerName } from "./rule-index.ts";
 
 export interface BalancerPatch {
@@ -23,22 +23,22 @@ export interface BalancerPatch {
 }
 
 /** The version of a balancer that was last found to have just these rules and probes. Both outlive many plans. */
-const foundOn = new WeakMap<Balancing, LoadBalancer["properties"] | undefined>();
+const foundOn = new WeakMap<RulesAndProbes, LoadBalancer["properties"] | undefined>();
 
 /** What has to change for a Service to have just these frontends, rules and probes on a balancer. */
 export function patchOf(
   balancer: BalancerView,
   service: ManagedService,
   frontends: readonly DesiredFrontend[],
-  wanted: Balancing,
+  wanted: RulesAndProbes,
 ): BalancerPatch {
   const version = balancer.resource?.properties;
   // Which pools are a Service's own depends on the other Services too.
   const dependsOnMore =
     frontends.some(({ isNew }) => isNew) || balancer.localPoolsByPrefix.has(service.namePrefix);
   if (version && !dependsOnMore && foundOn.get(wanted) === version) return emptyPatch(service);
-  const patch = difference(balancer, service, frontends, wanted);
-  if (isEmpty(patch)) foundOn.set(wanted, version);
+  const patch = diffRules(balancer, service, frontends, wanted);
+  if (isEmptyPatch(patch)) foundOn.set(wanted, version);
   return patch;
 }
 
@@ -56,11 +56,11 @@ function emptyPatch(service: ManagedService): BalancerPatch {
   };
 }
 
-function difference(
+function diffRules(
   balancer: BalancerView,
   service: ManagedService,
   frontends: readonly DesiredFrontend[],
-  { rules, probes, pools }: Balancing,
+  { rules, probes, pools }: RulesAndProbes,
 ): BalancerPatch {
   const seenRules = new Map(
     balancer.rulesByPrefix.get(service.namePrefix)?.map((rule) => [lowerName(rule), rule]),
@@ -74,8 +74,8 @@ function difference(
   return {
     service,
     frontends: frontends.filter(({ isNew }) => isNew).map(({ resource }) => resource),
-    rules: changed(rules, seenRules, sameRule),
-    probes: changed(probes, balancer.probes, sameProbe),
+    rules: changedChildren(rules, seenRules, sameRule),
+    probes: changedChildren(probes, balancer.probes, sameProbe),
     pools: pools.filter((name) => !balancer.poolsByKey.has(name.toLowerCase())),
     removedRules: [...seenRules.keys()].filter((key) => !ruleKeys.has(key)),
     releasedProbes: (balancer.probesByPrefix.get(service.namePrefix) ?? [])
@@ -89,7 +89,7 @@ function difference(
 }
 
 export function removingAllRules(balancer: BalancerView, service: ManagedService): BalancerPatch {
-  return difference(balancer, service, [], { rules: [], probes: [], pools: [] });
+  return diffRules(balancer, service, [], { rules: [], probes: [], pools: [] });
 }
 
 /** Removes some of a Service's rules, with the probes that only they use. */
@@ -106,7 +106,7 @@ export function removingRules(
   };
 }
 
-export function isEmpty(patch: BalancerPatch): boolean {
+export function isEmptyPatch(patch: BalancerPatch): boolean {
   const { frontends, rules, probes, pools, removedRules, releasedProbes, releasedFrontends, releasedPools } =
     patch;
   return [
@@ -122,14 +122,14 @@ export function isEmpty(patch: BalancerPatch): boolean {
 }
 
 /** The balancer's properties with the patches applied. What no patch names stays as it was read. */
-export function patched(
+export function withPatchesApplied(
   { resource, placement }: BalancerView,
   patches: readonly BalancerPatch[],
 ): LoadBalancer["properties"] {
   const seen = resource?.properties ?? {};
   const all = <K extends Exclude<keyof BalancerPatch, "service">>(field: K): BalancerPatch[K][number][] =>
     patches.flatMap((patch): readonly BalancerPatch[K][number][] => patch[field]);
-  const rules = merged(seen.loadBalancingRules, all("rules"), new Set(all("removedRules")));
+  const rules = mergeChildren(seen.loadBalancingRules, all("rules"), new Set(all("removedRules")));
 
   const unusedProbes = new Set([SHARED_PROBE[placement], ...all("releasedProbes")]);
   for (const { properties } of rules) unusedProbes.delete(childKey(properties.probe));
@@ -149,14 +149,14 @@ export function patched(
 
   return {
     ...seen,
-    backendAddressPools: merged(seen.backendAddressPools, [], unusedPools),
-    frontendIPConfigurations: merged(seen.frontendIPConfigurations, all("frontends"), unusedFrontends),
+    backendAddressPools: mergeChildren(seen.backendAddressPools, [], unusedPools),
+    frontendIPConfigurations: mergeChildren(seen.frontendIPConfigurations, all("frontends"), unusedFrontends),
     loadBalancingRules: rules,
-    probes: merged(seen.probes, all("probes"), unusedProbes),
+    probes: mergeChildren(seen.probes, all("probes"), unusedProbes),
   };
 }
 
-function merged<T extends { readonly name: string }>(
+function mergeChildren<T extends { readonly name: string }>(
   seen: readonly T[] = [],
   put: readonly T[],
   removed: ReadonlySet<string>,
@@ -167,7 +167,7 @@ function merged<T extends { readonly name: string }>(
 }
 
 /** A changed child starts from the one that was read, so that fields which Weir does not know survive. */
-function changed<T extends BalancingRule | Probe>(
+function changedChildren<T extends BalancingRule | Probe>(
   wanted: readonly T[],
   present: ReadonlyMap<string, T>,
   same: (seen: T, wanted: T) => boolean,
@@ -209,7 +209,7 @@ export function whyLastFrontendStays(
 export function releasesLastFrontend(balancer: BalancerView, patches: readonly BalancerPatch[]): boolean {
   if (!balancer.resource || !patches.some(({ releasedFrontends }) => releasedFrontends.length > 0))
     return false;
-  return patched(balancer, patches).frontendIPConfigurations?.length === 0;
+  return withPatchesApplied(balancer, patches).frontendIPConfigurations?.length === 0;
 }
 
 /** The patches, less the release of one frontend if the balancer has to keep one. */
@@ -224,7 +224,7 @@ export function keepingLastFrontend(
   const [kept] = balancer.frontends.keys();
   return patches
     .map((patch) => ({ ...patch, releasedFrontends: patch.releasedFrontends.filter((key) => key !== kept) }))
-    .filter((patch) => !isEmpty(patch));
+    .filter((patch) => !isEmptyPatch(patch));
 }
 
 /** No rule uses the balancer's one frontend, but nothing that Weir does will let it go. */

@@ -18,7 +18,7 @@ import {
 import { memberAddresses } from "./node-pools.ts";
 import { childKey } from "./rule-index.ts";
 
-export interface Balancing {
+export interface RulesAndProbes {
   readonly rules: readonly BalancingRule[];
   readonly probes: readonly Probe[];
   /** The names of the pools that its rules are to send to. */
@@ -28,7 +28,7 @@ export interface Balancing {
 const TRANSPORT: Readonly<Record<Protocol, string>> = { TCP: "Tcp", UDP: "Udp", SCTP: "All" };
 
 /** What a Service's rules for one frontend depend on, besides the Service. */
-interface RuleTarget {
+interface FrontendRuleInputs {
   readonly family: IpFamily;
   readonly frontend: string;
   readonly wantedPool: string;
@@ -36,15 +36,15 @@ interface RuleTarget {
   readonly disablesSnat: boolean;
 }
 
-const lastBalancing = lastResults<ServiceSpec, Balancing>();
+const lastBalancing = lastResults<ServiceSpec, RulesAndProbes>();
 
 export function balancingFor(
   set: BalancerSet,
   service: ManagedService,
   frontends: readonly DesiredFrontend[],
-): Balancing {
+): RulesAndProbes {
   const balancer = balancerOf(set, service);
-  const targets = frontends.map(({ family, resource, key }): RuleTarget => {
+  const targets = frontends.map(({ family, resource, key }): FrontendRuleInputs => {
     const { wanted, used } = poolNamesFor(set, service, family);
     // Azure requires it where an outbound rule uses the same frontend.
     const disablesSnat =
@@ -60,8 +60,8 @@ export function balancingFor(
 function balancingOn(
   balancer: BalancerView,
   service: ManagedService,
-  targets: readonly RuleTarget[],
-): Balancing {
+  targets: readonly FrontendRuleInputs[],
+): RulesAndProbes {
   const { spec, namePrefix, placement, localTraffic } = service;
   const rules: BalancingRule[] = [];
   const probes = new Map<string, Probe>();
@@ -133,7 +133,7 @@ function probeFor({ protocol, port, path, intervalSeconds, threshold }: ProbeSpe
 function ruleProperties(
   { path, sku }: BalancerView,
   { spec }: ManagedService,
-  { family, frontend, usedPool, disablesSnat }: RuleTarget,
+  { family, frontend, usedPool, disablesSnat }: FrontendRuleInputs,
   port: PortSpec,
   probe: Probe | undefined,
 ): BalancingRule["properties"] {

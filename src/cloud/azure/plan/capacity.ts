@@ -5,7 +5,13 @@ import { groupBy, memoised } from "../../../model/collections.ts";
 import type { LimitUsage } from "../../../model/size-limit.ts";
 import type { BackendPool, BalancingRule, LoadBalancer } from "../client/types.ts";
 import type { DesiredState, ManagedService } from "../desired/state.ts";
-import { frontendFor, liveRuleOf, PLAIN_VMS, tallyNodes, tallyPool } from "../observed/outbound-rule.ts";
+import {
+  countMembersByScaleSet,
+  countNodesByScaleSet,
+  frontendFor,
+  liveRuleOf,
+  PLAIN_VMS,
+} from "../observed/outbound-rule.ts";
 import type { ObservedState } from "../observed/state.ts";
 
 import { collectionOf, type ResourceId, shortId } from "../rules/resource-id.ts";
@@ -19,7 +25,7 @@ import {
   sizeOfPool,
 } from "./backend-counts.ts";
 import type { BalancerSet, BalancerView, DesiredFrontend } from "./balancer-set.ts";
-import { type Blocker, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refusedForNow } from "./blocker.ts";
 import { capsOn, nodeCount, type PoolSizeCaps, plannedSize } from "./capped-pools.ts";
 import { withoutReadOnlyFields } from "./load-balancer-body.ts";
 import { endpointBackends, memberAddresses } from "./node-pools.ts";
@@ -29,7 +35,7 @@ import type { IpWrite } from "./public-ip.ts";
 import { childKey, lowerName } from "./rule-index.ts";
 
 /** One count against one limit. */
-interface Counter {
+interface LimitCounter {
   readonly name: AzureSizeLimitName;
   readonly resource: string;
   used: number;
@@ -37,15 +43,15 @@ interface Counter {
 
 interface BalancerCounters {
   readonly caps: PoolSizeCaps;
-  readonly rules: Counter;
-  readonly frontends: Counter;
-  readonly backends: Counter;
+  readonly rules: LimitCounter;
+  readonly frontends: LimitCounter;
+  readonly backends: LimitCounter;
   /** It gains the frontends that the plan adds. */
-  readonly backendsByFrontend: Map<string, Counter>;
+  readonly backendsByFrontend: Map<string, LimitCounter>;
 }
 
-interface Demand {
-  readonly counter: Counter;
+interface LimitDemand {
+  readonly counter: LimitCounter;
   readonly more: number;
   /** How `more` comes about, if that is not plain. */
   readonly arithmetic?: string;
@@ -75,12 +81,12 @@ const REFUSALS: Readonly<Partial<Record<AzureSizeLimitName, readonly [code: stri
   ],
 };
 
-export class Capacity {
+export class LimitCounts {
   readonly nodeRules: NodeRules;
   readonly #desired: DesiredState;
   readonly #balancers = new Map<ResourceId, BalancerCounters>();
-  readonly #ips: Counter;
-  readonly #ipsByGroup = new Map<ResourceId, Counter>();
+  readonly #ips: LimitCounter;
+  readonly #ipsByGroup = new Map<ResourceId, LimitCounter>();
 
   constructor(desired: DesiredState, observed: ObservedState, sets: readonly BalancerSet[]) {
     this.#desired = desired;
@@ -112,7 +118,7 @@ export class Capacity {
     frontends: readonly DesiredFrontend[],
     rules: readonly BalancingRule[],
     ipWrites: readonly IpWrite[],
-  ): Blocker | undefined {
+  ): BlockingReason | undefined {
     const counters = this.#balancers.get(balancer.id);
     if (!counters) return undefined;
     const present = balancer.rulesByPrefix.get(service.namePrefix) ?? [];
@@ -125,7 +131,7 @@ export class Capacity {
     );
     const size = Math.max(0, ...backends.map(({ members }) => members));
     const onNodes = this.nodeRules.demandOf(balancer, service, rules);
-    const demands: Demand[] = [
+    const demands: LimitDemand[] = [
       { counter: counters.rules, more: moreRules },
       { counter: nicCounter(onNodes), more: onNodes.more },
       { counter: counters.frontends, more: newFrontends.length },
@@ -148,7 +154,7 @@ export class Capacity {
   }
 
   /** With all that has been allocated. */
-  counters(): Counter[] {
+  counters(): LimitCounter[] {
     const ofBalancers = [...this.#balancers.values()].flatMap(
       ({ rules, frontends, backends, backendsByFrontend }) => [
         rules,
@@ -167,7 +173,7 @@ export class Capacity {
     service: ManagedService,
     { key, family }: DesiredFrontend,
     wanted: readonly BalancingRule[],
-  ): Demand & { readonly key: string; readonly members: number } {
+  ): LimitDemand & { readonly key: string; readonly members: number } {
     const on = (rules: readonly BalancingRule[] = []): BalancingRule[] =>
       rules.filter(({ properties }) => childKey(properties.frontendIPConfiguration) === key);
     const { namePrefix, hasLocalPools } = service;
@@ -190,7 +196,7 @@ export class Capacity {
     };
   }
 
-  #ipDemands(writes: readonly IpWrite[]): Demand[] {
+  #ipDemands(writes: readonly IpWrite[]): LimitDemand[] {
     const { limits } = this.#desired;
     const created = writes.filter(({ before }) => !before);
     const byGroup = [...groupBy(created, ({ id }) => collectionOf(id))].map(([list, { length }]) => ({
@@ -208,14 +214,14 @@ export class Capacity {
     return [...inRegion, ...byGroup, ...tags];
   }
 
-  #ipsIn(list: ResourceId): Counter {
+  #ipsIn(list: ResourceId): LimitCounter {
     const resource = `resource group ${list.split("/")[4]}`;
     const counter = this.#ipsByGroup.get(list) ?? { name: "publicIpsPerResourceGroup", resource, used: 0 };
     this.#ipsByGroup.set(list, counter);
     return counter;
   }
 
-  #refusal({ counter: { name, resource, used }, more, arithmetic }: Demand): Blocker | undefined {
+  #refusal({ counter: { name, resource, used }, more, arithmetic }: LimitDemand): BlockingReason | undefined {
     const { max, unit, adjustable, isConfigured } = this.#desired.limits[name];
     const wasRaised = adjustable && !isConfigured && used > max;
     if (used + more <= max || wasRaised) return undefined;
@@ -232,9 +238,9 @@ export class Capacity {
 /** The cloud config can set a lower limit than Azure's. */
 function tooManyRules(
   { config }: DesiredState,
-  { resource, used }: Counter,
+  { resource, used }: LimitCounter,
   more: number,
-): Blocker | undefined {
+): BlockingReason | undefined {
   if (more <= 0 || used + more <= (config.maxRules ?? Infinity)) return undefined;
   return refusedForNow(
     "RuleLimitReached",
@@ -267,11 +273,11 @@ function countersOf(set: BalancerSet, balancer: BalancerView): BalancerCounters 
   };
 }
 
-function nicCounter({ node = "each node", used }: { node: string | undefined; used: number }): Counter {
+function nicCounter({ node = "each node", used }: { node: string | undefined; used: number }): LimitCounter {
   return { name: "rulesPerNic", resource: `network interface of ${node}`, used };
 }
 
-function frontendCounter({ frontends }: BalancerView, key: string, used: number): Counter {
+function frontendCounter({ frontends }: BalancerView, key: string, used: number): LimitCounter {
   return { name: "backendsPerFrontend", resource: `frontend ${frontends.get(key)?.address ?? key}`, used };
 }
 
@@ -293,10 +299,11 @@ function rulesOnNodes(desired: DesiredState, { balancers }: ObservedState): numb
 
 /** Other clusters can keep their balancers in the same resource group. */
 export function holdsNodes({ backends, outbound }: DesiredState, pool: BackendPool): boolean {
-  const nodes = tallyNodes(outbound.machines);
+  const nodes = countNodesByScaleSet(outbound.machines);
   return (
-    [...tallyPool(pool).keys()].some((scaleSet) => scaleSet !== PLAIN_VMS && nodes.has(scaleSet)) ||
-    memberAddresses(pool).some((address) => backends.IPv4.has(address) || backends.IPv6.has(address))
+    [...countMembersByScaleSet(pool).keys()].some(
+      (scaleSet) => scaleSet !== PLAIN_VMS && nodes.has(scaleSet),
+    ) || memberAddresses(pool).some((address) => backends.IPv4.has(address) || backends.IPv6.has(address))
   );
 }
 
@@ -308,11 +315,11 @@ const requestBytesOf = memoised((balancer: LoadBalancer) =>
 export function balancerUsage(
   desired: DesiredState,
   sets: readonly BalancerSet[],
-  capacity: Capacity,
+  capacity: LimitCounts,
 ): LimitUsage[] {
   const others = sets
     .flatMap(({ balancers }) => balancers)
-    .flatMap((balancer): Counter[] => {
+    .flatMap((balancer): LimitCounter[] => {
       const { resource, path, pools } = balancer;
       // A capped pool is full by design.
       const members = pools

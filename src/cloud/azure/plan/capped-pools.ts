@@ -66,7 +66,8 @@ export function capsOn({ desired, services }: BalancerSet, balancer: BalancerVie
     );
   const cap = (service: ManagedService, members: number, arithmetic: string): void => {
     const isLower = usesOf(service).some((use) => members < sizeOf(use));
-    if (isLower) caps.set(service.namePrefix, { members, failure: capped(balancer, members, arithmetic) });
+    if (isLower)
+      caps.set(service.namePrefix, { members, failure: backendLimitFailure(balancer, members, arithmetic) });
   };
 
   const onNodes = countBackends(uses, ({ pool }) => Number(balancer.poolsByKey.get(pool) !== undefined));
@@ -96,7 +97,7 @@ export function capsOn({ desired, services }: BalancerSet, balancer: BalancerVie
   return caps;
 }
 
-function capped({ placement }: BalancerView, members: number, arithmetic: string): Failure {
+function backendLimitFailure({ placement }: BalancerView, members: number, arithmetic: string): Failure {
   const [consequence, remedy] =
     placement === "own"
       ? [`So it is served on every port, but through ${members} of the nodes.`, ""]

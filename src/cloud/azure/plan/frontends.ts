@@ -5,7 +5,7 @@ import type { AddressRequest } from "../rules/addressing.ts";
 import { familySuffix, firstFreeName, frontendName, subnetPath } from "../rules/names.ts";
 import { resourceId, sameId } from "../rules/resource-id.ts";
 import { otherBalancersOfKind } from "./address-moves.ts";
-import type { Allocator } from "./allocator.ts";
+import type { FrontendAllocator } from "./allocator.ts";
 import {
   type BalancerSet,
   type BalancerView,
@@ -15,7 +15,7 @@ import {
   type ObservedFrontend,
   observedFrontend,
 } from "./balancer-set.ts";
-import { type Blocker, waiting } from "./blocker.ts";
+import { type BlockingReason, waiting } from "./blocker.ts";
 import { type IpWrite, lostAddress, planPublicIp } from "./public-ip.ts";
 import { ruleSpecOf } from "./security/rule-spec.ts";
 
@@ -23,15 +23,15 @@ import { ruleSpecOf } from "./security/rule-spec.ts";
 export function chooseFrontends(
   set: BalancerSet,
   service: ManagedService,
-  allocator: Allocator,
-): { frontends: DesiredFrontend[]; ipWrites: IpWrite[]; blocker?: Blocker | undefined } {
+  allocator: FrontendAllocator,
+): { frontends: DesiredFrontend[]; ipWrites: IpWrite[]; blocker?: BlockingReason | undefined } {
   const { requests, internal } = service.spec;
   if (internal) {
     return { frontends: requests.map((one) => privateFrontend(set, service, one, allocator)), ipWrites: [] };
   }
   const frontends: DesiredFrontend[] = [];
   const ipWrites: IpWrite[] = [];
-  let blocker: Blocker | undefined;
+  let blocker: BlockingReason | undefined;
   for (const request of requests) {
     const planned = planPublicIp(set, service, request);
     if (planned.kind !== "chosen") return { frontends, ipWrites, blocker: planned };
@@ -50,7 +50,7 @@ function publicFrontend(
   service: ManagedService,
   request: AddressRequest,
   ip: PublicIp,
-  allocator: Allocator,
+  allocator: FrontendAllocator,
 ): DesiredFrontend {
   const pin = resourceId(ip.id);
   const known =
@@ -65,7 +65,7 @@ function privateFrontend(
   set: BalancerSet,
   service: ManagedService,
   request: AddressRequest,
-  allocator: Allocator,
+  allocator: FrontendAllocator,
 ): DesiredFrontend {
   const balancer = balancerOf(set, service);
   const { config } = set.desired;
@@ -132,7 +132,7 @@ function freeFrontendName(
   set: BalancerSet,
   service: ManagedService,
   { family }: AddressRequest,
-  allocator: Allocator,
+  allocator: FrontendAllocator,
 ): string {
   const balancer = balancerOf(set, service);
   const base = frontendName(service.namePrefix, service.spec.subnet);

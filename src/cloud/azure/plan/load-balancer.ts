@@ -8,13 +8,25 @@ import type { DesiredState } from "../desired/state.ts";
 import { poolAt } from "../observed/outbound-rule.ts";
 import { creatorOf, hasFailed } from "../observed/state.ts";
 import { lastSegment, type ResourceId, resourceId } from "../rules/resource-id.ts";
-import { type BalancerPatch, keepingLastFrontend, patched, whyLastFrontendStays } from "./balancer-patch.ts";
+import {
+  type BalancerPatch,
+  keepingLastFrontend,
+  whyLastFrontendStays,
+  withPatchesApplied,
+} from "./balancer-patch.ts";
 import type { BalancerSet, BalancerView } from "./balancer-set.ts";
 import { changesBalancer, type PoolMoves, withPoolMoves } from "./capped-pools.ts";
 import { typeOfNewPool } from "./node-pools.ts";
 import { type OutboundPatch, withOutboundRule } from "./outbound/patch.ts";
 import { undoingUnprovenChanges } from "./unproven-changes.ts";
-import { type Exclusions, type Owner, poolOwner, serviceOwner, type Write, type WriteOf } from "./write.ts";
+import {
+  type ExcludedOwners,
+  type Owner,
+  poolOwner,
+  serviceOwner,
+  type Write,
+  type WriteOf,
+} from "./write.ts";
 
 /** The changes that may be written to one balancer now. */
 export interface BalancerChanges {
@@ -29,7 +41,7 @@ export interface BalancerChanges {
 export function planBalancer(
   desired: DesiredState,
   changes: BalancerChanges,
-  excluded: Exclusions,
+  excluded: ExcludedOwners,
 ): WriteOf<"loadBalancer">[] {
   const { balancer, set } = changes;
   const { id, path, resource: before } = balancer;
@@ -115,7 +127,7 @@ function withPatches(
 ): LoadBalancer {
   if (patches.length === 0) return resource;
   assert(!balancer.isForeign, "the plan changes another cluster's balancer");
-  const properties = patched(balancer, patches);
+  const properties = withPatchesApplied(balancer, patches);
   const newPools = unique(patches.flatMap(({ pools }) => pools))
     .filter((name) => !poolAt(resource, name))
     .map((name) => newPool(set, balancer, name));

@@ -11,7 +11,7 @@ import { looksLikeNamePrefix, namePrefixIn } from "../rules/names.ts";
 import { leavingPatch } from "./address-moves.ts";
 import {
   type BalancerPatch,
-  isEmpty,
+  isEmptyPatch,
   isLastFrontendStuck,
   removingAllRules,
   removingRules,
@@ -43,11 +43,11 @@ export function safePatch(
   if (plan.move?.from === balancer) return leavingPatch(service, plan.move);
   if ((!balancing || unguarded) && service.intent === "ensure")
     return removingStaleNodePorts(set, balancer, service);
-  if (blocker || unreadableIpOf(set, service) || (plan.inForce && usesAllItHas(balancer, plan)))
+  if (blocker || unreadableIpOf(set, service) || (plan.inForce && hasNothingUnused(balancer, plan)))
     return undefined;
   const home = balancerOf(set, service);
   let patch: BalancerPatch | undefined;
-  if (balancing && balancer === home) patch = guarded(set, balancer, plan, balancing);
+  if (balancing && balancer === home) patch = patchAfterDenyRules(set, balancer, plan, balancing);
   // On a move, the old rules go only once the new ones are in force.
   else if (service.mode === "remove" || balancing?.isProvisioned) patch = removingAllRules(balancer, service);
   if (!patch) return undefined;
@@ -57,11 +57,11 @@ export function safePatch(
     .filter(({ key, address }) => hasNoSecurityRule(set, address) && !balancer.privateLinks.has(key))
     .map(({ key }) => key);
   const whole = { ...patch, releasedFrontends };
-  return isEmpty(whole) ? undefined : whole;
+  return isEmptyPatch(whole) ? undefined : whole;
 }
 
 /** A restricted Service gets its balancing rules only after its deny rules are in force. */
-function guarded(
+function patchAfterDenyRules(
   set: BalancerSetPlan,
   balancer: BalancerView,
   plan: ServicePlan,
@@ -107,7 +107,10 @@ function removingStaleNodePorts(
 }
 
 /** True if the Service has no unused frontend or probe here. That is the usual case, so it is checked first. */
-function usesAllItHas(balancer: BalancerView, { service: { namePrefix }, balancing }: ServicePlan): boolean {
+function hasNothingUnused(
+  balancer: BalancerView,
+  { service: { namePrefix }, balancing }: ServicePlan,
+): boolean {
   const frontends = balancer.frontendsByPrefix.get(namePrefix) ?? [];
   return (
     frontends.every(({ resource }) => balancing?.frontends.some((wanted) => wanted.resource === resource)) &&

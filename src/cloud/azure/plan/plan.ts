@@ -10,7 +10,7 @@ import { assumedAbsent } from "./assumed-absent.ts";
 import { nicPoolsToJoin, nicPoolsToLeave, planIpPools, unusedNicPools } from "./backend-pool.ts";
 import { chooseBalancers } from "./balancer-choice.ts";
 import { balancerSetsOf, balancerViewOf } from "./balancer-set.ts";
-import { balancerUsage, Capacity } from "./capacity.ts";
+import { balancerUsage, LimitCounts } from "./capacity.ts";
 import { planPoolMoves } from "./capped-pools.ts";
 import { type BalancerChanges, planBalancer } from "./load-balancer.ts";
 import { safeIpReleases, safePatch } from "./ordering.ts";
@@ -29,7 +29,7 @@ import { planServices } from "./service.ts";
 import { type ServiceStatus, statusesOf } from "./status.ts";
 import { planTags } from "./tags.ts";
 import { balancerNotices, orphanNotice } from "./warnings.ts";
-import { type Exclusions, NO_EXCLUSIONS, type Write } from "./write.ts";
+import { type ExcludedOwners, NO_EXCLUSIONS, type Write } from "./write.ts";
 
 export interface Plan {
   /**
@@ -54,7 +54,7 @@ export interface Plan {
 export function plan(
   requested: DesiredState,
   observed: ObservedState,
-  excluded: Exclusions = NO_EXCLUSIONS,
+  excluded: ExcludedOwners = NO_EXCLUSIONS,
 ): Plan {
   const { desired, notices: choiceNotices } = chooseBalancers(
     withHeldServices(requested, excluded),
@@ -62,7 +62,7 @@ export function plan(
   );
   // First each Service's frontends and rules, then the security rules that follow from those in force.
   const views = balancerSetsOf(desired, observed);
-  const capacity = new Capacity(desired, observed, views);
+  const capacity = new LimitCounts(desired, observed, views);
   // The nodes' egress has the first claim on a balancer's frontends.
   const outbound = planOutbound(desired, observed, excluded);
   capacity.allocateOutbound(observed, outbound.patches);
@@ -112,7 +112,7 @@ export function plan(
   };
 }
 
-function withHeldServices(desired: DesiredState, { held }: Exclusions): DesiredState {
+function withHeldServices(desired: DesiredState, { held }: ExcludedOwners): DesiredState {
   const services = desired.services.map((service) =>
     held.has(service.namePrefix) ? { ...service, mode: "hold" as const } : service,
   );
@@ -124,7 +124,7 @@ function balancerChanges(
   desired: DesiredState,
   observed: ObservedState,
   sets: readonly BalancerSetPlan[],
-  capacity: Capacity,
+  capacity: LimitCounts,
   outbound: readonly OutboundPatch[],
 ): BalancerChanges[] {
   const outboundBalancer = desired.outbound.balancer;

@@ -11,20 +11,20 @@ import {
   isUsedByOthers,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type Blocker, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refusedForNow } from "./blocker.ts";
 
 /** A Private Link service that goes because a Service is to have another frontend, or another address on it. */
-interface LeftBehind {
+interface AbandonedPrivateLink {
   readonly resource: PrivateLinkService;
   readonly balancer: BalancerView;
   readonly frontend: ObservedFrontend;
 }
 
-export function leftBehind(
+export function abandonedPrivateLink(
   set: BalancerSet,
   service: ManagedService,
   wanted: readonly DesiredFrontend[],
-): LeftBehind | undefined {
+): AbandonedPrivateLink | undefined {
   for (const balancer of set.balancers.filter(({ privateLinks }) => privateLinks.size > 0)) {
     for (const frontend of frontendsOf(balancer, service)) {
       const resource = balancer.privateLinks.get(frontend.key)?.resource;
@@ -42,8 +42,8 @@ export function whyFrontendStays(
   set: BalancerSet,
   service: ManagedService,
   wanted: readonly DesiredFrontend[],
-): Blocker | undefined {
-  const left = wanted.length === service.spec.requests.length && leftBehind(set, service, wanted);
+): BlockingReason | undefined {
+  const left = wanted.length === service.spec.requests.length && abandonedPrivateLink(set, service, wanted);
   if (!left || (service.spec.internal && !left.balancer.internal)) return undefined;
   const { resource, balancer, frontend } = left;
   const count = resource.properties.privateEndpointConnections?.length;

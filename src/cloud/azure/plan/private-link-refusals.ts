@@ -9,25 +9,25 @@ import { CREATE_PRIVATE_LINK } from "../rules/private-link.ts";
 import { resourceId, shortId } from "../rules/resource-id.ts";
 import { PRIVATE_LINK_TAGS, tagValue } from "../rules/tags.ts";
 import type { BalancerSet, BalancerView } from "./balancer-set.ts";
-import { type Blocker, refused, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refused, refusedForNow } from "./blocker.ts";
 import { typeOfNewPool } from "./node-pools.ts";
 
 export function ownerIn(tags: StringMap | undefined): string | undefined {
   return tagValue(tags, [PRIVATE_LINK_TAGS.owner]);
 }
 
-export function unreadable({ observed }: BalancerSet, path: string): Blocker | undefined {
+export function refusalIfUnreadable({ observed }: BalancerSet, path: string): BlockingReason | undefined {
   const failure = observed.unreadable.get(resourceId(path));
   return failure && { kind: "refused", failure };
 }
 
 /** Azure puts no Private Link service on a balancer that has an IP-based pool, and a pool keeps its type. */
-export function ipBasedPools(
+export function refusalForIpPools(
   { desired, observed }: BalancerSet,
   balancer: BalancerView,
-): Blocker | undefined {
+): BlockingReason | undefined {
   const name = `the load balancer ${shortId(balancer.path)}`;
-  const refusal = (reason: string, remedy: string): Blocker =>
+  const refusal = (reason: string, remedy: string): BlockingReason =>
     refusedForNow(
       "PrivateLinkNeedsNicPools",
       `A Private Link service needs NIC-based pools, and ${reason}`,
@@ -53,7 +53,7 @@ export function ipBasedPools(
       );
 }
 
-export function notManaged({ desired }: BalancerSet, { id }: PrivateLinkService): Blocker {
+export function notManaged({ desired }: BalancerSet, { id }: PrivateLinkService): BlockingReason {
   return refusedForNow(
     "PrivateLinkHeldByAnother",
     `The frontend already has the Private Link service ${shortId(id)}, whose tags do not name this cluster.`,
@@ -61,7 +61,7 @@ export function notManaged({ desired }: BalancerSet, { id }: PrivateLinkService)
   );
 }
 
-export function ownedByAnother(path: string, tags: StringMap | undefined): Blocker {
+export function ownedByAnother(path: string, tags: StringMap | undefined): BlockingReason {
   const owner = ownerIn(tags);
   return refusedForNow(
     "PrivateLinkHeldByAnother",
@@ -70,7 +70,7 @@ export function ownedByAnother(path: string, tags: StringMap | undefined): Block
   );
 }
 
-export function leftTo({ fullName }: ManagedService): Blocker {
+export function ownerIsFailing({ fullName }: ManagedService): BlockingReason {
   return refusedForNow(
     "PrivateLinkOwnerFailing",
     `The Service ${fullName} configures the frontend's Private Link service, and has not been able to provision it.`,
@@ -78,7 +78,7 @@ export function leftTo({ fullName }: ManagedService): Blocker {
   );
 }
 
-export function nameTaken(path: string): Blocker {
+export function nameTaken(path: string): BlockingReason {
   return refusedForNow(
     "PrivateLinkNameTaken",
     `The name of the Private Link service ${shortId(path)} is taken by one on another frontend.`,
@@ -86,7 +86,7 @@ export function nameTaken(path: string): Blocker {
   );
 }
 
-export function cannotMove({ id }: PrivateLinkService, wanted: string): Blocker {
+export function cannotRename({ id }: PrivateLinkService, wanted: string): BlockingReason {
   return refusedForNow(
     "PrivateLinkCannotBeRenamed",
     `The Service has the Private Link service ${shortId(id)} and asks for ${wanted}. Azure cannot rename one, and a new one would cut its connections.`,
@@ -94,7 +94,7 @@ export function cannotMove({ id }: PrivateLinkService, wanted: string): Blocker 
   );
 }
 
-export function subnetNotFound(path: string): Blocker {
+export function subnetNotFound(path: string): BlockingReason {
   return refused(
     "SubnetNotFound",
     `The subnet ${shortId(path)}, for the NAT addresses of the Private Link service, does not exist.`,

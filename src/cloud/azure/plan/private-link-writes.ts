@@ -33,7 +33,7 @@ function creationsAndChanges(set: BalancerSetPlan, plan: ServicePlan): Write[] {
 
 /** Before its frontend gets another address, or once no rule uses a frontend that the Service gives up. */
 function deletions(set: BalancerSetPlan, { service, inForce, replacedLink }: ServicePlan): Write[] {
-  if (replacedLink) return deleting(replacedLink, [serviceOwner(service)]);
+  if (replacedLink) return deletionWrites(replacedLink, [serviceOwner(service)]);
   if (service.mode !== "remove" && !inForce) return [];
   return set.balancers.flatMap((balancer) => {
     const before = balancer.isProvisioned ? balancer : balancer.beforeWrite;
@@ -42,7 +42,7 @@ function deletions(set: BalancerSetPlan, { service, inForce, replacedLink }: Ser
       .filter(({ key }) => !balancer.rulesByFrontend.has(key) && !before.rulesByFrontend.has(key))
       .filter((frontend) => !isUsedByOthers(balancer, frontend, service) && !isAwaitingRules(set, frontend))
       .flatMap(({ key }) => balancer.privateLinks.get(key) ?? [])
-      .flatMap(({ resource }) => deleting(resource, [serviceOwner(service)]));
+      .flatMap(({ resource }) => deletionWrites(resource, [serviceOwner(service)]));
   });
 }
 
@@ -54,7 +54,7 @@ function isAwaitingRules({ plans }: BalancerSetPlan, { address = "" }: ObservedF
 }
 
 /** Azure deletes a Private Link service only once it has no connections. */
-function deleting(resource: PrivateLinkService, owners: readonly Owner[]): Write[] {
+function deletionWrites(resource: PrivateLinkService, owners: readonly Owner[]): Write[] {
   const deletion = { ...targetOf(resource), phase: "release", owners, after: undefined } as const;
   const connections = resource.properties.privateEndpointConnections ?? [];
   if (connections.length === 0) return [{ kind: "privateLinkService", ...deletion, before: resource }];

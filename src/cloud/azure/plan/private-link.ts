@@ -33,25 +33,25 @@ import {
   type DesiredFrontend,
   frontendsOf,
 } from "./balancer-set.ts";
-import { type Blocker, refusedForNow, waiting } from "./blocker.ts";
-import { leftBehind } from "./private-link-moves.ts";
+import { type BlockingReason, refusedForNow, waiting } from "./blocker.ts";
+import { abandonedPrivateLink } from "./private-link-moves.ts";
 import {
-  cannotMove,
-  ipBasedPools,
-  leftTo,
+  cannotRename,
   nameTaken,
   notManaged,
   ownedByAnother,
   ownerIn,
+  ownerIsFailing,
+  refusalForIpPools,
+  refusalIfUnreadable,
   subnetNotFound,
-  unreadable,
 } from "./private-link-refusals.ts";
 import { childKey } from "./rule-index.ts";
 import { serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
 /** Where a Service stands with the Private Link service that it asks for. */
 export type PrivateLinkPlan =
-  | Blocker
+  | BlockingReason
   /** It is as the Service asks. `isChanging`: someone, such as a consumer who connects, is writing it. */
   | { readonly kind: "present"; readonly path: string; readonly isChanging: boolean }
   | {
@@ -101,10 +101,10 @@ export class PrivateLinkAllocator {
     };
     const existing = frontend.isNew ? undefined : balancer.privateLinks.get(frontend.key);
     return (
-      unreadable(set, list) ??
+      refusalIfUnreadable(set, list) ??
       (existing
         ? planExisting(set, request, existing)
-        : (ipBasedPools(set, balancer) ?? this.#planNew(request)))
+        : (refusalForIpPools(set, balancer) ?? this.#planNew(request)))
     );
   }
 
@@ -122,9 +122,9 @@ export class PrivateLinkAllocator {
     const owner = othersAsking(set, request).find(
       (other) => other.mode === "hold" && other.spec.privateLink?.hasSettings,
     );
-    if (owner && !spec.hasSettings) return leftTo(owner);
+    if (owner && !spec.hasSettings) return ownerIsFailing(owner);
     // The one on the frontend that the Service is leaving may hold its name, its NAT addresses or its room.
-    const former = leftBehind(set, service, [frontend]);
+    const former = abandonedPrivateLink(set, service, [frontend]);
     if (former) return waiting(former.resource.id);
 
     const creates = [...this.#creates];
@@ -155,7 +155,7 @@ function planExisting(set: BalancerSet, request: LinkRequest, link: FrontendLink
   }
   const isRenamed = spec.name !== undefined && !sameId(spec.name, resource.name);
   if (isRenamed || collectionOf(resourceId(path)) !== collectionOf(resourceId(resource.id)))
-    return cannotMove(resource, `${path.split("/")[4]}/${spec.name ?? resource.name}`);
+    return cannotRename(resource, `${path.split("/")[4]}/${spec.name ?? resource.name}`);
   return withSettings(set, request, resource);
 }
 
@@ -167,7 +167,7 @@ function planSharedRepair(
 ): PrivateLinkPlan {
   const { service, frontendId } = request;
   const owner = othersAsking(set, request).find(({ fullName }) => sameId(fullName, ownerIn(failed.tags)));
-  if (owner) return leftTo(owner);
+  if (owner) return ownerIsFailing(owner);
   return { kind: "differs", frontendId, write: writeOf(service, failed, failed), subnet: undefined };
 }
 
@@ -212,14 +212,14 @@ function withSettings(
   const isAsAsked =
     keepsNatIps &&
     enableProxyProtocol === spec.proxyProtocol &&
-    sameWords(fqdns, spec.fqdns) &&
-    sameWords(visibility?.subscriptions, spec.visibility) &&
-    sameWords(autoApproval?.subscriptions, spec.autoApproval) &&
+    sameIgnoringCase(fqdns, spec.fqdns) &&
+    sameIgnoringCase(visibility?.subscriptions, spec.visibility) &&
+    sameIgnoringCase(autoApproval?.subscriptions, spec.autoApproval) &&
     tags === current.tags;
   if (before && isAsAsked && !hasFailed(before)) return present(before);
 
   const subnet = set.observed.subnets.get(resourceId(subnetId));
-  if (!subnet) return unreadable(set, subnetId) ?? subnetNotFound(subnetId);
+  if (!subnet) return refusalIfUnreadable(set, subnetId) ?? subnetNotFound(subnetId);
   const hasLists = visibility || autoApproval || spec.visibility.length + spec.autoApproval.length > 0;
   const after: PrivateLinkService = {
     ...current,
@@ -291,7 +291,7 @@ function natIpsFor(
   });
 }
 
-function sameWords(seen: readonly string[] | undefined, wanted: readonly string[]): boolean {
+function sameIgnoringCase(seen: readonly string[] | undefined, wanted: readonly string[]): boolean {
   const lower = (words: readonly string[] = []): string[] => words.map((word) => word.toLowerCase());
   return sameMembers(lower(seen), lower(wanted));
 }

@@ -29,7 +29,7 @@ import {
 } from "../rules/resource-id.ts";
 import { IP_TAGS, type IpTagNames, tagValue, withConfiguredTags, withTags } from "../rules/tags.ts";
 import { type BalancerSet, balancerOf, frontendsOf } from "./balancer-set.ts";
-import { type Blocker, refused, waiting } from "./blocker.ts";
+import { type BlockingReason, refused, waiting } from "./blocker.ts";
 import { type Owner, serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
 export type IpWrite = WriteOf<"publicIp">;
@@ -63,7 +63,7 @@ export function planPublicIp(
   set: BalancerSet,
   service: ManagedService,
   request: AddressRequest,
-): { readonly kind: "chosen"; readonly ip: PublicIp; readonly write: IpWrite | undefined } | Blocker {
+): { readonly kind: "chosen"; readonly ip: PublicIp; readonly write: IpWrite | undefined } | BlockingReason {
   const { config } = set.desired;
   const listPath = publicIpsPath(config, service.spec.ipGroup);
   const readPath = resourceId(request.ipName === undefined ? listPath : `${listPath}/${request.ipName}`);
@@ -157,12 +157,12 @@ function unusableIp(
   service: ManagedService,
   request: AddressRequest,
   ip: PublicIp,
-): Blocker | undefined {
+): BlockingReason | undefined {
   const balancer = balancerOf(set, service);
   const { location } = set.desired.config;
   const { publicIPAddressVersion = "IPv4", provisioningState } = ip.properties;
   const sku = ip.sku?.name ?? "Basic";
-  const refuse = (code: string, what: string, remedy: string): Blocker =>
+  const refuse = (code: string, what: string, remedy: string): BlockingReason =>
     refused(code, `The public IP ${shortId(ip.id)} is ${what}.`, remedy);
   if (provisioningState === "Deleting") return waiting(ip.id);
   if (publicIPAddressVersion !== request.family) {
@@ -356,17 +356,17 @@ export function ipsCreatedFor(set: BalancerSet, service: ManagedService): Public
 
 /** The Services in an IP's tag. None if it is the user's own, or another cluster's. */
 export function usersOf({ desired: { cluster }, placement }: BalancerSet, ip: PublicIp): readonly string[] {
-  const { clusterName = cluster.name, creator = cluster.uid, users } = MARKS[placement](ip);
+  const { clusterName = cluster.name, creator = cluster.uid, users } = OWNERSHIP_TAGS[placement](ip);
   return sameId(clusterName, cluster.name) && creator === cluster.uid ? users : [];
 }
 
-interface IpMarks {
+interface OwnershipTags {
   readonly clusterName: string | undefined;
   readonly creator: string | undefined;
   readonly users: readonly string[];
 }
 
-function marksOf(ip: PublicIp, { cluster, services }: IpTagNames): IpMarks {
+function ownershipTagsOf(ip: PublicIp, { cluster, services }: IpTagNames): OwnershipTags {
   const users = tagValue(ip.tags, services)?.split(",") ?? [];
   return {
     clusterName: tagValue(ip.tags, cluster),
@@ -375,9 +375,9 @@ function marksOf(ip: PublicIp, { cluster, services }: IpTagNames): IpMarks {
   };
 }
 
-const MARKS = {
-  own: memoised((ip: PublicIp) => marksOf(ip, IP_TAGS.own)),
-  stock: memoised((ip: PublicIp) => marksOf(ip, IP_TAGS.stock)),
+const OWNERSHIP_TAGS = {
+  own: memoised((ip: PublicIp) => ownershipTagsOf(ip, IP_TAGS.own)),
+  stock: memoised((ip: PublicIp) => ownershipTagsOf(ip, IP_TAGS.stock)),
 };
 
 /** Whether it is named as a controller names a Service's IP. The tags of any other IP are left alone. */

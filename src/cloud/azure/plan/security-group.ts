@@ -10,9 +10,9 @@ import type { BalancerSet } from "./balancer-set.ts";
 import { SIZE_LIMITS, sizeOf } from "./security/packer.ts";
 import { planRules, type SecurityPlan, type SetWithPlans } from "./security/plan.ts";
 import { ruleSpecOf } from "./security/rule-spec.ts";
-import { nodesOf } from "./security/traffic.ts";
+import { allNodesTarget } from "./security/traffic.ts";
 import type { ServicePlan } from "./service.ts";
-import { type Exclusions, serviceOwner, targetOf, type WriteOf } from "./write.ts";
+import { type ExcludedOwners, serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
 /** A balancer set, with the plans of its Services and the security rules that follow from them. */
 export interface BalancerSetPlan extends BalancerSet {
@@ -69,13 +69,16 @@ export function awaitsSecurityRules(
   // A Service that has become a ClusterIP Service no longer says which node ports it had.
   const isAtItsPorts =
     service.nodePorts.length === 0 || service.nodePorts.some((port) => pendingNodePorts.has(String(port)));
-  const targets = [...addresses, ...(isAtItsPorts ? toNodes : []).map(({ family }) => nodesOf(family))];
+  const targets = [
+    ...addresses,
+    ...(isAtItsPorts ? toNodes : []).map(({ family }) => allNodesTarget(family)),
+  ];
   return targets.some((target) => pending.has(target));
 }
 
 export function planSecurityGroups(
   allSets: readonly BalancerSetPlan[],
-  excluded: Exclusions,
+  excluded: ExcludedOwners,
 ): WriteOf<"securityGroup">[] {
   return [...groupBy(allSets, ({ securityGroupId }) => securityGroupId)].flatMap(([id, sets]) => {
     const [{ securityGroup: group }] = sets;

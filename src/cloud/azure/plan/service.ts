@@ -6,8 +6,8 @@ import type { DesiredState, ManagedService } from "../desired/state.ts";
 import { creatorOf } from "../observed/state.ts";
 import { sameId, shortId } from "../rules/resource-id.ts";
 import { type AddressMove, addressMoveFor, whyAddressStays } from "./address-moves.ts";
-import { Allocator } from "./allocator.ts";
-import { type BalancerPatch, isEmpty, patchOf } from "./balancer-patch.ts";
+import { FrontendAllocator } from "./allocator.ts";
+import { type BalancerPatch, isEmptyPatch, patchOf } from "./balancer-patch.ts";
 import {
   type BalancerSet,
   type BalancerView,
@@ -17,9 +17,9 @@ import {
   isUsedByOthers,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type Balancing, balancingFor } from "./balancing-rules.ts";
-import { type Blocker, refused, waiting } from "./blocker.ts";
-import type { Capacity } from "./capacity.ts";
+import { balancingFor, type RulesAndProbes } from "./balancing-rules.ts";
+import { type BlockingReason, refused, waiting } from "./blocker.ts";
+import type { LimitCounts } from "./capacity.ts";
 import type { PoolSizeCap } from "./capped-pools.ts";
 import { chooseFrontends } from "./frontends.ts";
 import type { PrivateLinkPlan } from "./private-link.ts";
@@ -30,7 +30,7 @@ export interface ServicePlan {
   readonly service: ManagedService;
   /** At most one of these two is set, and only for a Service in the mode `ensure`. */
   readonly balancing: DesiredBalancing | undefined;
-  readonly blocker: Blocker | undefined;
+  readonly blocker: BlockingReason | undefined;
   /** Set while it waits for another balancer to give up its address, or its rules. */
   readonly move: AddressMove | undefined;
   /** Set while it waits for the deletion of the Private Link service on a frontend that it is to replace. */
@@ -45,7 +45,7 @@ export interface ServicePlan {
   readonly addresses: readonly string[];
 }
 
-export interface DesiredBalancing extends Balancing {
+export interface DesiredBalancing extends RulesAndProbes {
   readonly frontends: readonly DesiredFrontend[];
   /** What its balancer still lacks. */
   readonly patch: BalancerPatch;
@@ -62,22 +62,22 @@ export interface DesiredBalancing extends Balancing {
 export function planServices(
   desired: DesiredState,
   sets: readonly BalancerSet[],
-  capacity: Capacity,
+  capacity: LimitCounts,
 ): ServicePlan[][] {
   const planners = sets.map((set) => ({
     set,
-    allocator: new Allocator(set, capacity),
+    allocator: new FrontendAllocator(set, capacity),
     plans: [] as ServicePlan[],
   }));
   for (const service of desired.services) {
     const planner = planners.find(({ set }) => set.balancers.some(({ id }) => id === service.balancerId));
     planner?.plans.push(planWhereItFits(planner.set, service, planner.allocator, capacity));
   }
-  return sparingMovingAddresses(planners.map(({ plans }) => plans));
+  return deferDynamicAddressesDuringMoves(planners.map(({ plans }) => plans));
 }
 
 /** Between two balancers a private address is free, so frontends that take any free address wait until it is back. */
-function sparingMovingAddresses(plans: ServicePlan[][]): ServicePlan[][] {
+function deferDynamicAddressesDuringMoves(plans: ServicePlan[][]): ServicePlan[][] {
   const isReclaiming = ({ service, balancing }: ServicePlan): boolean =>
     balancing?.frontends.some(({ isNew, pin = "" }) => isNew && service.published.includes(pin)) ?? false;
   const moving = plans
@@ -96,8 +96,8 @@ function sparingMovingAddresses(plans: ServicePlan[][]): ServicePlan[][] {
 function planWhereItFits(
   set: BalancerSet,
   service: ManagedService,
-  allocator: Allocator,
-  capacity: Capacity,
+  allocator: FrontendAllocator,
+  capacity: LimitCounts,
 ): ServicePlan {
   const first = planService(set, service, allocator, capacity);
   for (const balancerId of (lacksRoom(first) && service.fallbackIds) || []) {
@@ -114,8 +114,8 @@ function lacksRoom({ blocker }: ServicePlan): boolean {
 function planService(
   set: BalancerSet,
   service: ManagedService,
-  allocator: Allocator,
-  capacity: Capacity,
+  allocator: FrontendAllocator,
+  capacity: LimitCounts,
 ): ServicePlan {
   const {
     balancing,
@@ -123,7 +123,7 @@ function planService(
     move,
     replacedLink,
     ipWrites = [],
-  } = service.mode === "ensure" ? configure(set, service, allocator, capacity) : {};
+  } = service.mode === "ensure" ? planBalancing(set, service, allocator, capacity) : {};
   const inForce = balancing?.isProvisioned === true && !formerBalancerOf(set, service);
   const createdIps = ipsCreatedFor(set, service);
   return {
@@ -160,7 +160,10 @@ export function additionalIpsOf({ balancers }: BalancerSet, { spec }: ManagedSer
 }
 
 /** Why no Service can be put on a balancer, if none can. */
-export function unusableBalancer({ desired }: BalancerSet, balancer: BalancerView): Blocker | undefined {
+export function unusableBalancer(
+  { desired }: BalancerSet,
+  balancer: BalancerView,
+): BlockingReason | undefined {
   const { resource, path, sku, placement } = balancer;
   if (balancer.isForeign) {
     return refused(
@@ -180,14 +183,14 @@ export function unusableBalancer({ desired }: BalancerSet, balancer: BalancerVie
   );
 }
 
-function configure(
+function planBalancing(
   set: BalancerSet,
   service: ManagedService,
-  allocator: Allocator,
-  { nodeRules }: Capacity,
+  allocator: FrontendAllocator,
+  { nodeRules }: LimitCounts,
 ): Partial<Pick<ServicePlan, "balancing" | "blocker" | "move" | "replacedLink" | "ipWrites">> {
   if (service.refusal)
-    return { blocker: withExposure(set, service, { kind: "refused", failure: service.refusal }) };
+    return { blocker: notingPublicAddress(set, service, { kind: "refused", failure: service.refusal }) };
   const balancer = balancerOf(set, service);
   const { frontends, ipWrites, blocker } = chooseFrontends(set, service, allocator);
   const refusal = unusableBalancer(set, balancer) ?? (blocker?.kind === "refused" ? blocker : undefined);
@@ -204,11 +207,11 @@ function configure(
   if (privateLink?.kind === "refused" && !goesOn) return { blocker: privateLink };
   const wanted = balancingFor(set, service, frontends);
   const patch = patchOf(balancer, service, frontends, wanted);
-  const isWritten = isEmpty(patch);
+  const isWritten = isEmptyPatch(patch);
   // Allocated even while it waits for an IP, so that no IP is created for a Service that has no room.
   const needsRoom = !isWritten || ipWrites.length > 0;
   const noRoom = needsRoom ? allocator.allocateRules(service, frontends, wanted.rules, ipWrites) : undefined;
-  if (noRoom) return { blocker: withExposure(set, service, noRoom) };
+  if (noRoom) return { blocker: notingPublicAddress(set, service, noRoom) };
   allocator.privateLinks.allocate(privateLink);
   if (blocker) return { blocker, ipWrites };
   const replacedLink = onReplacedFrontend(balancer, frontends);
@@ -219,7 +222,7 @@ function configure(
   const wasWritten = (before: BalancerView): boolean =>
     frontends.every(
       ({ key, address }) => address !== undefined && before.frontends.get(key)?.address === address,
-    ) && isEmpty(patchOf(before, service, frontends, wanted));
+    ) && isEmptyPatch(patchOf(before, service, frontends, wanted));
   const isProvisioned =
     isWritten && (balancer.beforeWrite ? wasWritten(balancer.beforeWrite) : balancer.isProvisioned);
   const mayAllowEarly = !isProvisioned && hasAddressesToItself(set, service, frontends);
@@ -270,7 +273,11 @@ function hasAddressesToItself(
 }
 
 /** A public Service that is to become internal must not be taken for private while it waits. */
-function withExposure(set: BalancerSet, service: ManagedService, blocker: Blocker): Blocker {
+function notingPublicAddress(
+  set: BalancerSet,
+  service: ManagedService,
+  blocker: BlockingReason,
+): BlockingReason {
   if (blocker.kind !== "refused" || !service.spec.internal) return blocker;
   if (formerBalancerOf(set, service)?.internal !== false) return blocker;
   const cause = `${blocker.failure.cause} Until it has moved, the Service is still served at its public address.`;

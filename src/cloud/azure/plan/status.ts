@@ -9,7 +9,7 @@ import { namePrefixIn } from "../rules/names.ts";
 import { shortId } from "../rules/resource-id.ts";
 import { sizeOfPool } from "./backend-counts.ts";
 import { balancerOf, poolOf } from "./balancer-set.ts";
-import { type Blocker, waiting } from "./blocker.ts";
+import { type BlockingReason, waiting } from "./blocker.ts";
 import { isUnused } from "./load-balancer.ts";
 import { memberAddresses, type NodePool } from "./node-pools.ts";
 import type { NodeRules } from "./node-rules.ts";
@@ -23,14 +23,14 @@ import type { Write } from "./write.ts";
 
 export interface ServiceStatus {
   readonly namePrefix: string;
-  readonly progress: Progress;
+  readonly progress: ServiceProgress;
   /** Every address that it has, or is known to have had. */
   readonly knownAddresses: readonly string[];
   readonly warnings: readonly Problem[];
 }
 
-export type Progress =
-  | Blocker
+export type ServiceProgress =
+  | BlockingReason
   | { readonly kind: "ready"; readonly addresses: readonly string[] }
   /** The resource shows the desired rules, but its provisioningState is not Succeeded. */
   | { readonly kind: "unconfirmed"; readonly on: string; readonly addresses: readonly string[] }
@@ -77,7 +77,7 @@ function servingProgress(
   plan: ServicePlan,
   hasNodes: (pool: NodePool) => boolean,
   nodeRules: NodeRules,
-): Progress {
+): ServiceProgress {
   const { service, balancing, blocker } = plan;
   const [refusal] = service.intent === "ensure" ? service.spec.verdict.refusals : [];
   if (refusal) return { kind: "refused", failure: { ...refusal, class: "permanent" } };
@@ -126,7 +126,7 @@ function servingProgress(
 }
 
 /** Removed once nothing of it is left, no write of it is planned, and none may still take effect. */
-function removalProgress(set: BalancerSetPlan, plan: ServicePlan, write: Write | undefined): Progress {
+function removalProgress(set: BalancerSetPlan, plan: ServicePlan, write: Write | undefined): ServiceProgress {
   const { service } = plan;
   const failure = unreadableIpOf(set, service) ?? onUnlistedBalancer(set, plan);
   if (failure) return { kind: "refused", failure };

@@ -5,13 +5,13 @@ import { hasFailed } from "../observed/state.ts";
 import { type ResourceId, shortId } from "../rules/resource-id.ts";
 import { withConfiguredTags } from "../rules/tags.ts";
 import type { BalancerSet } from "./balancer-set.ts";
-import { type Exclusions, targetOf, type Write } from "./write.ts";
+import { type ExcludedOwners, targetOf, type Write } from "./write.ts";
 
 /** Tags get a write of their own, once a resource has no other, so that a tag which Azure refuses holds up no Service. */
 export function planTags(
   { placement, desired: { config }, services, balancers, securityGroup, securityGroupId }: BalancerSet,
   planned: readonly Write[],
-  excluded: Exclusions,
+  excluded: ExcludedOwners,
 ): Write[] {
   const isServing = services.some(({ intent }) => intent === "ensure");
   if (placement !== "stock" || !isServing || Object.keys(config.tags).length === 0) return [];

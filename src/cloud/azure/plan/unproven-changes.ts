@@ -6,7 +6,7 @@ import type { BalancingRule } from "../client/types.ts";
 import type { ManagedService } from "../desired/state.ts";
 import { withDefaultProbe } from "../rules/ports.ts";
 import { DEFAULT_IDLE_MINUTES } from "../rules/spec.ts";
-import { type BalancerPatch, isEmpty, patchOf, removingRules } from "./balancer-patch.ts";
+import { type BalancerPatch, isEmptyPatch, patchOf, removingRules } from "./balancer-patch.ts";
 import {
   type BalancerSet,
   type BalancerView,
@@ -17,7 +17,7 @@ import {
 import { balancingFor } from "./balancing-rules.ts";
 import { childKey, lowerName } from "./rule-index.ts";
 import { managedRuleSpecs, type RuleSpec, sourcesFor } from "./security/rule-spec.ts";
-import { liveTraffic, matches } from "./security/traffic.ts";
+import { liveTraffic, matchesTraffic } from "./security/traffic.ts";
 
 export function undoingUnprovenChanges(set: BalancerSet, balancer: BalancerView): BalancerPatch[] {
   const allowRules = managedRuleSpecs(set).filter(({ effect }) => effect === "allow");
@@ -42,7 +42,7 @@ export function undoingUnprovenChanges(set: BalancerSet, balancer: BalancerView)
         releasedFrontends: unused.map(({ key }) => key),
       };
     })
-    .filter((patch) => !isEmpty(patch));
+    .filter((patch) => !isEmptyPatch(patch));
 }
 
 /** Only a public rule can tell: an internal one may rely on Azure's default security rules. */
@@ -55,7 +55,9 @@ function wasNeverAllowed(
   const [traffic] = liveTraffic(balancer, [rule], service);
   if (!traffic || balancer.internal || !service.published.includes(traffic.target)) return false;
   if (sourcesFor(service.spec.access, traffic.family, false).length === 0) return false;
-  return !allowRules.some((allow) => allow.destinations.includes(traffic.target) && matches(allow, traffic));
+  return !allowRules.some(
+    (allow) => allow.destinations.includes(traffic.target) && matchesTraffic(allow, traffic),
+  );
 }
 
 /** Nothing shows what a setting was before an edit in place, so it goes back to its default, which keeps serving. */

@@ -31,7 +31,7 @@ export type Kind = keyof Resources;
  * What a write does to traffic. The executor orders writes by it, but only to send fewer of them: every write in
  * a plan is safe in any order.
  */
-export type Phase =
+export type WritePhase =
   /** Shuts sources out. */
   | "restrict"
   /** Creates or changes an address. */
@@ -62,7 +62,7 @@ export interface WriteOf<K extends Kind> {
   readonly lock: ResourceId;
   /** Of the locked resource. */
   readonly etag: string | undefined;
-  readonly phase: Phase;
+  readonly phase: WritePhase;
   /** Those whose changes are in `after`. Removing a member or a security rule has no owner, nor has a repair. */
   readonly owners: readonly Owner[];
   /** Undefined for a create. */
@@ -83,14 +83,14 @@ export function targetOf({ id, etag }: Resource<unknown>): Pick<Write, "id" | "p
 }
 
 /** The keys of the owners whose changes a plan leaves out. */
-export interface Exclusions {
+export interface ExcludedOwners {
   /** Owners in backoff. They keep what they have in the cloud, and gain nothing. */
   readonly held: ReadonlySet<string>;
   /** For bisection: owners left out of one write only. That write stays in the plan, even with no change left. */
   readonly byWrite: ReadonlyMap<ResourceId, ReadonlySet<string>>;
 }
 
-export const NO_EXCLUSIONS: Exclusions = { held: new Set(), byWrite: new Map() };
+export const NO_EXCLUSIONS: ExcludedOwners = { held: new Set(), byWrite: new Map() };
 
 /** Each part of a rule backs off by itself, so that an IP which Azure refuses does not keep the others off the rule. */
 export function outboundOwner(
@@ -107,7 +107,7 @@ export function poolOwner(balancerPath: string): Owner {
 }
 
 /** Whether the owner stands for no Service or node, so that no change in the cluster ends or retries it. */
-export function isStaticKey(key: string): boolean {
+export function isConfigOwnerKey(key: string): boolean {
   return /^(outbound|cappedPools|tags) /.test(key);
 }
 

@@ -1,13 +1,13 @@
 import { unique } from "../../../model/collections.ts";
 import { annotationKey } from "./annotations.ts";
-import { aggregate, isEverything, parseRange, type Range } from "./cidr.ts";
+import { aggregate, type IpRange, isEverything, parseRange } from "./cidr.ts";
 import { type AnnotationParser, quoted } from "./parser.ts";
 
 /** Who may reach a Service. */
-export interface Access {
+export interface AccessSpec {
   /** Some source is to be kept out. With no ranges or tags, all are. */
   readonly restricted: boolean;
-  readonly ranges: readonly Range[];
+  readonly ranges: readonly IpRange[];
   readonly serviceTags: readonly string[];
   /** Azure's default rules let in the virtual network, so keeping it out takes a rule that denies. */
   readonly deniesOthers: boolean;
@@ -21,7 +21,7 @@ const DENY_ALL = annotationKey("deny-all-except-load-balancer-source-ranges");
 const NO_RULES = annotationKey("disable-load-balancer-nsg-rule");
 
 /** Gives the narrowest reading even of a Service that it refuses, since narrowed ranges always apply. */
-export function readAccess(parser: AnnotationParser, internal: boolean, floatingIp: boolean): Access {
+export function readAccess(parser: AnnotationParser, internal: boolean, floatingIp: boolean): AccessSpec {
   const written = readRanges(parser);
   const ranges = written.flatMap((text) => parseRange(text) ?? []);
   const serviceTags = readServiceTags(parser);
@@ -48,11 +48,11 @@ export function readAccess(parser: AnnotationParser, internal: boolean, floating
   };
 }
 
-function opensAll({ service }: AnnotationParser, ranges: readonly Range[]): boolean {
+function opensAll({ service }: AnnotationParser, ranges: readonly IpRange[]): boolean {
   return service.families.every((family) => ranges.some((r) => r.family === family && isEverything(r)));
 }
 
-function warnOfClosedFamilies(parser: AnnotationParser, ranges: readonly Range[]): void {
+function warnOfClosedFamilies(parser: AnnotationParser, ranges: readonly IpRange[]): void {
   for (const family of parser.service.families) {
     if (ranges.some((range) => range.family === family)) continue;
     parser.warn({

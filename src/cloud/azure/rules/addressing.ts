@@ -13,7 +13,7 @@ export interface AddressRequest {
   readonly prefixId: string | undefined;
 }
 
-export interface Addressing {
+export interface AddressSpec {
   readonly internal: boolean;
   readonly subnet: string | undefined;
   readonly requests: readonly AddressRequest[];
@@ -42,7 +42,7 @@ const PUBLIC_ONLY: readonly AnnotationName[] = [
   "dns-label-name",
 ];
 
-export function readAddressing(parser: AnnotationParser): Addressing {
+export function readAddressing(parser: AnnotationParser): AddressSpec {
   const internal = parser.flag(annotationKey("load-balancer-internal"));
   const subnetKey = annotationKey("load-balancer-internal-subnet");
   if (internal) for (const name of PUBLIC_ONLY) parser.ignore(annotationKey(name), "the Service is internal");

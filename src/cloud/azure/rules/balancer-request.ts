@@ -1,6 +1,6 @@
 // The annotations by which a Service asks for one of several balancers.
 
-import type { Addressing } from "./addressing.ts";
+import type { AddressSpec } from "./addressing.ts";
 import { annotationKey } from "./annotations.ts";
 import type { AnnotationParser } from "./parser.ts";
 import { sameId } from "./resource-id.ts";
@@ -18,7 +18,7 @@ export interface BalancerRequest {
   readonly vmSet: { readonly name: string } | "any" | undefined;
 }
 
-export function readBalancerRequest(parser: AnnotationParser, addressing: Addressing): BalancerRequest {
+export function readBalancerRequest(parser: AnnotationParser, addressing: AddressSpec): BalancerRequest {
   return { configurations: readConfigurations(parser, addressing), vmSet: readMode(parser) };
 }
 
@@ -31,7 +31,7 @@ function readMode(parser: AnnotationParser): BalancerRequest["vmSet"] {
   return name === undefined ? undefined : sameId(name, ANY_VM_SET) ? "any" : { name };
 }
 
-function readConfigurations(parser: AnnotationParser, { requests }: Addressing): string[] | undefined {
+function readConfigurations(parser: AnnotationParser, { requests }: AddressSpec): string[] | undefined {
   const annotation = CONFIGURATIONS_ANNOTATION;
   const names = parser.list(annotation);
   const known = parser.settings.configurations?.map(({ name }) => name);

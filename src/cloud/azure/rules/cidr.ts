@@ -3,7 +3,7 @@ import ipaddr from "ipaddr.js";
 import type { IpFamily } from "../../../model/objects.ts";
 
 /** The addresses from `first` up to, and not including, `first + size`. */
-export interface Range {
+export interface IpRange {
   readonly family: IpFamily;
   readonly first: bigint;
   readonly size: bigint;
@@ -30,7 +30,7 @@ export function isPrivate(address: string): boolean {
 }
 
 /** Host bits are dropped, as kube-proxy drops them. */
-export function parseRange(cidr: string): Range | undefined {
+export function parseRange(cidr: string): IpRange | undefined {
   const [, address = "", length] = /^([^/]+)\/(\d{1,3})$/.exec(cidr) ?? [];
   const family = familyOf(address);
   if (!isAddress(address) || Number(length) > BITS[family]) return undefined;
@@ -40,21 +40,21 @@ export function parseRange(cidr: string): Range | undefined {
 }
 
 /** The range of one address. */
-export function rangeOf(address: string): Range | undefined {
+export function rangeOf(address: string): IpRange | undefined {
   return parseRange(`${address}/${BITS[familyOf(address)]}`);
 }
 
-export function formatRange({ family, first, size }: Range): string {
+export function formatRange({ family, first, size }: IpRange): string {
   const bytes = Buffer.from(first.toString(16).padStart(BITS[family] / 4, "0"), "hex");
   const length = BITS[family] - (size.toString(2).length - 1);
   return `${canonical(ipaddr.fromByteArray([...bytes]).toString())}/${length}`;
 }
 
-export function isEverything({ family, size }: Range): boolean {
+export function isEverything({ family, size }: IpRange): boolean {
   return size === 1n << BigInt(BITS[family]);
 }
 
-export function contains(outer: Range, inner: Range): boolean {
+export function contains(outer: IpRange, inner: IpRange): boolean {
   return (
     outer.family === inner.family &&
     outer.first <= inner.first &&
@@ -63,8 +63,8 @@ export function contains(outer: Range, inner: Range): boolean {
 }
 
 /** The fewest ranges that cover the same addresses. Azure refuses a rule whose ranges overlap. */
-export function aggregate(ranges: readonly Range[]): Range[] {
-  const merged: Range[] = [];
+export function aggregate(ranges: readonly IpRange[]): IpRange[] {
+  const merged: IpRange[] = [];
   for (const range of ranges.toSorted(byPosition)) {
     let next = range;
     for (let last = merged.at(-1); last && joins(last, next); last = merged.at(-1)) {
@@ -76,11 +76,11 @@ export function aggregate(ranges: readonly Range[]): Range[] {
   return merged;
 }
 
-function joins(a: Range, b: Range): boolean {
+function joins(a: IpRange, b: IpRange): boolean {
   const halves = a.size === b.size && a.first % (a.size * 2n) === 0n && a.first + a.size === b.first;
   return contains(a, b) || (a.family === b.family && halves);
 }
 
-function byPosition(a: Range, b: Range): number {
+function byPosition(a: IpRange, b: IpRange): number {
   return BITS[a.family] - BITS[b.family] || Number(a.first - b.first) || Number(b.size - a.size);
 }

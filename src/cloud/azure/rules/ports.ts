@@ -23,9 +23,9 @@ export interface PortSpec {
   readonly probe: ProbeSpec | undefined;
 }
 
-type Timing = Pick<ProbeSpec, "intervalSeconds" | "threshold">;
+type ProbeTiming = Pick<ProbeSpec, "intervalSeconds" | "threshold">;
 
-const DEFAULT_TIMING: Timing = { intervalSeconds: 5, threshold: 2 };
+const DEFAULT_TIMING: ProbeTiming = { intervalSeconds: 5, threshold: 2 };
 const KUBE_PROXY_PROBE = { protocol: "Http", ...KUBE_PROXY_HEALTH } as const;
 const LONGEST_PROBE_SECONDS = 119;
 
@@ -139,7 +139,7 @@ function readProtocol(parser: AnnotationParser, key: string): string | undefined
   return protocol;
 }
 
-function readTiming(parser: AnnotationParser, port: number): Timing {
+function readTiming(parser: AnnotationParser, port: number): ProbeTiming {
   const setting = (name: "interval" | "num-of-probe", least: number): number =>
     parser.integer(portAnnotationKey(port, `health-probe_${name}`), least, LONGEST_PROBE_SECONDS) ??
     parser.integer(annotationKey(`load-balancer-health-probe-${name}`), least, LONGEST_PROBE_SECONDS) ??

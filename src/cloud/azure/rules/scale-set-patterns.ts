@@ -1,20 +1,20 @@
 const EVERYTHING = "*";
 
 /** Whether any pattern fits a scale set's name. `*` stands for any text, and letter case does not count. */
-export function selects(patterns: readonly string[], name: string): boolean {
+export function matchesScaleSet(patterns: readonly string[], name: string): boolean {
   return patterns.some((pattern) => {
     const source = pattern.replaceAll(".", "\\.").replace(/\*+/g, ".*");
     return new RegExp(`^${source}$`, "i").test(name);
   });
 }
 
-export function selectsEverything(patterns: readonly string[]): boolean {
+export function matchesEveryScaleSet(patterns: readonly string[]): boolean {
   return patterns.includes(EVERYTHING);
 }
 
 /** Selected by more than a lone `*`, which is the user's word that the set is the cluster's. */
-export function namesOutright(patterns: readonly string[], name: string): boolean {
-  return selects(
+export function namesScaleSet(patterns: readonly string[], name: string): boolean {
+  return matchesScaleSet(
     patterns.filter((pattern) => pattern !== EVERYTHING),
     name,
   );

@@ -2,18 +2,18 @@ import { counted } from "../../../runtime/words.ts";
 import { availablePorts, maxMembers, maxPortsPerNode, minIps } from "../../../snat/ports.ts";
 
 /** So many members with so many ports each, on so many IPs, of whose ports inbound rules take `reserved`. */
-export interface Demand {
+export interface SnatDemand {
   readonly members: number;
   readonly ports: number;
   readonly ips: number;
   readonly reserved: number;
 }
 
-export function fits({ members, ports, ips, reserved }: Demand): boolean {
+export function hasEnoughPorts({ members, ports, ips, reserved }: SnatDemand): boolean {
   return ips > 0 && members * ports <= availablePorts(ips, reserved);
 }
 
-export function describeShortfall({ members, ports, ips, reserved }: Demand): string {
+export function describeShortfall({ members, ports, ips, reserved }: SnatDemand): string {
   return (
     `${members} nodes at ${ports} ports each need ${members * ports} ports, but there are ` +
     `${availablePorts(ips, reserved)} on ${counted(ips, "IP")}, enough for ${maxMembers(ports, ips, reserved)} nodes.`
@@ -21,7 +21,7 @@ export function describeShortfall({ members, ports, ips, reserved }: Demand): st
 }
 
 /** The settings that would make it fit. Lowering the ports of a live rule takes a second one. */
-export function remediesFor({ members, ports, ips, reserved }: Demand, isLive: boolean): string {
+export function remediesFor({ members, ports, ips, reserved }: SnatDemand, isLive: boolean): string {
   const enoughIps = minIps(members, ports, reserved);
   const moreIps = `\`ips: ${enoughIps}\` (or auto, or a list of ${enoughIps} addresses)`;
   const fewerPorts = maxPortsPerNode(members, ips, reserved);

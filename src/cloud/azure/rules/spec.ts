@@ -1,8 +1,8 @@
 import type { Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
 import type { Verdict } from "../../../model/verdict.ts";
-import { type Access, readAccess } from "./access.ts";
-import { type Addressing, readAddressing } from "./addressing.ts";
+import { type AccessSpec, readAccess } from "./access.ts";
+import { type AddressSpec, readAddressing } from "./addressing.ts";
 import { annotationKey } from "./annotations.ts";
 import { type BalancerRequest, readBalancerRequest } from "./balancer-request.ts";
 import { AnnotationParser, type ServiceSettings } from "./parser.ts";
@@ -11,8 +11,8 @@ import { type PrivateLinkSpec, readPrivateLink, readPrivateLinkGroup } from "./p
 import { noteStrayAnnotations } from "./stray-annotations.ts";
 
 /** All that a Service asks of Azure. With a refusal in its verdict, only `access` is to be acted on. */
-export interface ServiceSpec extends Addressing {
-  readonly access: Access;
+export interface ServiceSpec extends AddressSpec {
+  readonly access: AccessSpec;
   readonly balancer: BalancerRequest;
   readonly ports: readonly PortSpec[];
   readonly floatingIp: boolean;

@@ -13,7 +13,7 @@ import type { AnnotationParser } from "./parser.ts";
 
 const SOURCE_RANGES = "load-balancer-source-ranges";
 
-interface Guess {
+interface AnnotationGuess {
   readonly key: string;
   readonly restricts: boolean;
 }
@@ -29,23 +29,24 @@ export function noteStrayAnnotations(parser: AnnotationParser): void {
   }
 }
 
-function guessAt(key: string): Guess | undefined {
+function guessAt(key: string): AnnotationGuess | undefined {
   const name = key.slice(key.indexOf("/") + 1);
   const [, port, portName] = /^port[_-](\d+)[_-](.+)$/i.exec(name) ?? [];
   if (port && portName) return guessAmong(portName, HONOURED_FOR_PORT, `${PORT_PREFIX}${port}_`);
   if (/^azure-/i.test(name))
-    return guessAmong(name.slice("azure-".length), HONOURED, AZURE_PREFIX) ?? ranges(name);
+    return guessAmong(name.slice("azure-".length), HONOURED, AZURE_PREFIX) ?? guessSourceRanges(name);
   // Other clouds and controllers have annotations like these, under their own domains.
   if (!key.startsWith("service.beta.kubernetes.io/")) return undefined;
   if (/^aws-/.test(name)) return undefined;
   const misspelt = nearest(name.slice(0, name.indexOf("-")), ["azure"]) !== undefined;
   return (
-    ranges(name) ?? guessAmong(misspelt ? name.slice(name.indexOf("-") + 1) : name, HONOURED, AZURE_PREFIX)
+    guessSourceRanges(name) ??
+    guessAmong(misspelt ? name.slice(name.indexOf("-") + 1) : name, HONOURED, AZURE_PREFIX)
   );
 }
 
 /** For a restriction whose name is too far from the real one for `nearest`, such as `azure-internal-lb`. */
-function guessByMeaning(key: string, value: string): Guess | undefined {
+function guessByMeaning(key: string, value: string): AnnotationGuess | undefined {
   const name = key.slice(key.indexOf("/") + 1);
   const isServiceKey = /^service\.[^/]*kubernetes\.io\//.test(key);
   const [, port] = /^port[_-](.+?)[_-]no[_-]lb[_-]rule$/i.exec(name) ?? [];
@@ -60,12 +61,12 @@ function guessByMeaning(key: string, value: string): Guess | undefined {
   };
 }
 
-function ranges(name: string): Guess | undefined {
+function guessSourceRanges(name: string): AnnotationGuess | undefined {
   const meant = nearest(name.replace(/^azure-/i, ""), [SOURCE_RANGES]);
   return meant ? { key: SOURCE_RANGES_ANNOTATION, restricts: true } : undefined;
 }
 
-function guessAmong(typed: string, known: readonly string[], prefix: string): Guess | undefined {
+function guessAmong(typed: string, known: readonly string[], prefix: string): AnnotationGuess | undefined {
   const name = nearest(typed, known);
   return name ? { key: prefix + name, restricts: RESTRICTING.has(name) } : undefined;
 }
@@ -77,7 +78,7 @@ function noteKnown(parser: AnnotationParser, key: string): void {
   }
 }
 
-function noteUnknown(parser: AnnotationParser, key: string, guess: Guess | undefined): void {
+function noteUnknown(parser: AnnotationParser, key: string, guess: AnnotationGuess | undefined): void {
   const problem = {
     code: "UnknownAnnotation",
     cause: `Weir does not know the annotation ${key}.`,

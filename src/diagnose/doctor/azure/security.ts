@@ -5,7 +5,7 @@ import {
   appliesTo,
   coversPort,
   decidingRule,
-  includes,
+  sourceIncludes,
   VIRTUAL_NETWORK,
 } from "../../../cloud/azure/plan/security/deciding-rule.ts";
 import { ANY, INTERNET, type RuleSpec, ruleSpecOf } from "../../../cloud/azure/plan/security/rule-spec.ts";
@@ -131,7 +131,7 @@ function decide(layer: string, applying: readonly Rule[], packet: Packet, resync
       .filter(
         ({ part }) =>
           part !== PROBE_SOURCES[family] &&
-          sources.some((source) => source !== PROBE_TAG && includes(source, part)),
+          sources.some((source) => source !== PROBE_TAG && sourceIncludes(source, part)),
       );
     const parts = listed(unique(exceptions.map(({ part }) => part)));
     const narrow = (detail: string, remedy: string): Decision => ({

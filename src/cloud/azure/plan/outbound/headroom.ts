@@ -4,10 +4,10 @@ import { AUTOMATIC, maxMembers } from "../../../../snat/ports.ts";
 import { DEFAULT_SURGE, surgeNodes } from "../../../../snat/surge.ts";
 import { MAX_AUTOMATIC_MEMBERS, tierCrossings } from "../../../../snat/tiers.ts";
 import { declaredSize, type OutboundRuleConfig } from "../../config/outbound-rule.ts";
-import { type Demand, describeShortfall, remediesFor } from "../../rules/snat-demand.ts";
+import { describeShortfall, remediesFor, type SnatDemand } from "../../rules/snat-demand.ts";
 
 /** One live outbound rule, whoever manages it. */
-export interface SnatUsage extends Demand {
+export interface SnatUsage extends SnatDemand {
   readonly balancer: string;
   readonly rule: string;
   readonly managedBy: OutboundRuleConfig | undefined;

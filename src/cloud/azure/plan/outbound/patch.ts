@@ -10,13 +10,13 @@ import {
   poolAt,
   portsOf,
   ruleNamed,
-  without,
+  withoutAddresses,
 } from "../../observed/outbound-rule.ts";
 import { isOutboundName, outboundFrontendName } from "../../rules/names.ts";
 import { addressKind, lastSegment, sameId } from "../../rules/resource-id.ts";
 import type { Owner } from "../write.ts";
 
-export interface RuleTarget {
+export interface DesiredOutboundRule {
   readonly name: string;
   readonly poolId: string;
   readonly addressIds: readonly string[];
@@ -25,7 +25,7 @@ export interface RuleTarget {
   readonly idleMinutes: number | undefined;
 }
 
-export interface OutboundPatch extends RuleTarget {
+export interface OutboundPatch extends DesiredOutboundRule {
   readonly owner: Owner;
 }
 
@@ -35,7 +35,7 @@ const NEW_RULE: OutboundRule["properties"] = {
   idleTimeoutInMinutes: 4,
 };
 
-export function isInPlace(balancer: LoadBalancer | undefined, target: RuleTarget): boolean {
+export function isInPlace(balancer: LoadBalancer | undefined, target: DesiredOutboundRule): boolean {
   const live = ruleNamed(balancer, target.name);
   if (!live || !poolAt(balancer, target.poolId)) return false;
   const { idleTimeoutInMinutes, backendAddressPool } = live.properties;
@@ -44,11 +44,13 @@ export function isInPlace(balancer: LoadBalancer | undefined, target: RuleTarget
     portsOf(live) === target.ports &&
     (target.idleMinutes === undefined || target.idleMinutes === idleTimeoutInMinutes) &&
     sameId(lastSegment(backendAddressPool?.id ?? ""), lastSegment(target.poolId)) &&
-    without(target.addressIds, attached).length + without(attached, target.addressIds).length === 0
+    withoutAddresses(target.addressIds, attached).length +
+      withoutAddresses(attached, target.addressIds).length ===
+      0
   );
 }
 
-export function withOutboundRule(balancer: LoadBalancer, target: RuleTarget): LoadBalancer {
+export function withOutboundRule(balancer: LoadBalancer, target: DesiredOutboundRule): LoadBalancer {
   const { frontendIPConfigurations = [], backendAddressPools = [], outboundRules = [] } = balancer.properties;
   const frontends = target.addressIds.map(
     (path) => frontendFor(balancer, path) ?? newFrontend(balancer, path),

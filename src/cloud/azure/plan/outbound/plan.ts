@@ -9,16 +9,16 @@ import type { NicPool } from "../../nodegroups/pools.ts";
 import {
   addressesIn,
   addressIdsOf,
+  countNodesByScaleSet,
   frontendFor,
   liveRuleOf,
   poolAt,
-  tallyNodes,
 } from "../../observed/outbound-rule.ts";
 import { hasFailed, isChanging, type ObservedState } from "../../observed/state.ts";
 import { isOutboundName, outboundIpTags } from "../../rules/names.ts";
 import { lastSegment, resourceId } from "../../rules/resource-id.ts";
 import { deleteIp, type IpWrite, putIp } from "../public-ip.ts";
-import { type Exclusions, outboundOwner } from "../write.ts";
+import { type ExcludedOwners, outboundOwner } from "../write.ts";
 import type { OutboundPatch } from "./patch.ts";
 import { type OutboundState, planRules, type RulePlan } from "./rule.ts";
 
@@ -44,7 +44,7 @@ export interface OutboundStatus {
 export function planOutbound(
   desired: DesiredState,
   observed: ObservedState,
-  { held }: Exclusions,
+  { held }: ExcludedOwners,
 ): OutboundPlan {
   const { config, cluster } = desired;
   const { rules, machines, balancer: where } = desired.outbound;
@@ -61,7 +61,7 @@ export function planOutbound(
     addresses: new Map([...otherAddresses, ...observed.publicIps]),
     scaleSets,
     subnet,
-    nodes: tallyNodes(machines),
+    nodes: countNodesByScaleSet(machines),
     maxFrontends: desired.limits.frontendsPerStandardLoadBalancer.max,
   };
   const plans = planRules(rules, state);

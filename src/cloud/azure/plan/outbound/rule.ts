@@ -9,33 +9,33 @@ import {
   listedIds,
   liveNameOf,
   type OutboundRuleConfig,
-  refusal,
+  outboundRuleError,
   sharedScaleSet,
 } from "../../config/outbound-rule.ts";
 import {
-  type Addresses,
   addressIdsOf,
   countIps,
   countMembers,
   frontendFor,
   isInUse,
-  isOn,
   liveRuleOf,
+  type MachineCounts,
+  type OutboundAddresses,
   outboundRuleOn,
   poolAt,
   portsOf,
   reservedOn,
   ruleNamed,
-  type Tally,
-  without,
+  usesFrontend,
+  withoutAddresses,
 } from "../../observed/outbound-rule.ts";
 import { hasFailed, isChanging } from "../../observed/state.ts";
 import type { AzureConfig } from "../../rules/cloud-config.ts";
 import { outboundIpName, outboundIpTags, outboundName, publicIpsPath } from "../../rules/names.ts";
 import { resourceId, sameId, sameRegion, shortId } from "../../rules/resource-id.ts";
-import { selects } from "../../rules/scale-set-patterns.ts";
-import { fits } from "../../rules/snat-demand.ts";
-import { isInPlace, type RuleTarget } from "./patch.ts";
+import { matchesScaleSet } from "../../rules/scale-set-patterns.ts";
+import { hasEnoughPorts } from "../../rules/snat-demand.ts";
+import { type DesiredOutboundRule, isInPlace } from "./patch.ts";
 import { sizeRule } from "./sizing.ts";
 
 const AKS_RULE = "aksOutboundRule";
@@ -47,10 +47,10 @@ export interface OutboundState {
   readonly balancerPath: string;
   readonly balancer: LoadBalancer | undefined;
   /** The resource group's public IPs, and every address that a rule has or lists. */
-  readonly addresses: Addresses;
+  readonly addresses: OutboundAddresses;
   readonly scaleSets: readonly ScaleSet[];
   readonly subnet: Subnet | undefined;
-  readonly nodes: Tally;
+  readonly nodes: MachineCounts;
   readonly maxFrontends: number;
 }
 
@@ -58,7 +58,7 @@ export interface RulePlan {
   readonly rule: OutboundRuleConfig;
   readonly impossible?: InputError;
   /** The rule with the IPs that are ready now. Set only if they are enough, and the live rule differs. */
-  readonly readyTarget?: RuleTarget | undefined;
+  readonly readyTarget?: DesiredOutboundRule | undefined;
   /** Weir's own IPs: to create (or write again, if they failed), still being created, and no longer wanted. */
   readonly create: readonly string[];
   readonly awaited: readonly string[];
@@ -85,11 +85,13 @@ function planRule(rule: OutboundRuleConfig, state: OutboundState): RulePlan {
   const poolId = adoptedPool ?? `${state.balancerPath}/backendAddressPools/${outboundName(rule.name)}`;
   const attached = addressIdsOf(balancer, live);
   const listed = listedIds(rule);
-  const taken = without(listed ?? [], attached).flatMap((path) => takenElsewhere(rule, path, state));
+  const taken = withoutAddresses(listed ?? [], attached).flatMap((path) => takenElsewhere(rule, path, state));
   if (taken.length > 0) return { ...leftAlone(rule), notices: taken };
 
   const own = ownIps(rule, state);
-  const held = listed ? [...listed, ...without(attached, listed)] : heldAddresses(attached, own, state);
+  const held = listed
+    ? [...listed, ...withoutAddresses(attached, listed)]
+    : heldAddresses(attached, own, state);
   const members = countMembers(poolAt(balancer, poolId), state.nodes, rule.scaleSets, state.scaleSets);
   const reserved = reservedOn(balancer, held);
   const sizing = sizeRule(rule, {
@@ -105,23 +107,23 @@ function planRule(rule: OutboundRuleConfig, state: OutboundState): RulePlan {
 
   const { ports } = sizing;
   const chosen = chooseAddresses(rule, held, sizing.ips, state);
-  const unattached = without(chosen, [...attached, ...(listed ?? [])]);
+  const unattached = withoutAddresses(chosen, [...attached, ...(listed ?? [])]);
   const tooMany = lackOfFrontends(rule, chosen, state);
   if (tooMany) return { ...leftAlone(rule), notices: [...notices, tooMany] };
   const create = unattached.filter(
     (path) => !addresses.has(resourceId(path)) || hasFailed(addresses.get(resourceId(path))),
   );
   const awaited = unattached.filter((path) => isChanging(addresses.get(resourceId(path))));
-  const addressIds = without(chosen, [...create, ...awaited]);
+  const addressIds = withoutAddresses(chosen, [...create, ...awaited]);
   const target = { name: liveNameOf(rule), poolId, addressIds, ports, idleMinutes: rule.idleTimeoutMinutes };
-  const isEnough = fits({ members, ports, ips: countIps(addressIds, addresses), reserved });
+  const isEnough = hasEnoughPorts({ members, ports, ips: countIps(addressIds, addresses), reserved });
   const readyTarget = isEnough && !isInPlace(balancer, target) ? target : undefined;
   return {
     rule,
     readyTarget,
     create,
     awaited,
-    drop: rule.allowReduction ? without(own, chosen) : [],
+    drop: rule.allowReduction ? withoutAddresses(own, chosen) : [],
     notices,
   };
 }
@@ -166,8 +168,8 @@ function heldAddresses(
   own: readonly string[],
   { balancer }: OutboundState,
 ): string[] {
-  const inOtherUse = without(own, attached).filter((path) => isInUse(balancer, path));
-  return [...without(attached, own), ...without(own, inOtherUse)];
+  const inOtherUse = withoutAddresses(own, attached).filter((path) => isInUse(balancer, path));
+  return [...withoutAddresses(attached, own), ...withoutAddresses(own, inOtherUse)];
 }
 
 /** Enough for `ips` addresses: held ones first, then new ones. A prefix is kept or dropped whole. */
@@ -221,7 +223,10 @@ function unmatchedPatterns(
   { scaleSets }: OutboundState,
 ): Problem[] {
   return patterns
-    .filter((pattern) => pattern !== "*" && !scaleSets.some((scaleSet) => selects([pattern], scaleSet.name)))
+    .filter(
+      (pattern) =>
+        pattern !== "*" && !scaleSets.some((scaleSet) => matchesScaleSet([pattern], scaleSet.name)),
+    )
     .map((pattern) => ({
       code: "ScaleSetNotFound",
       cause: `Outbound rule "${name}" names "${pattern}", which fits no scale set.`,
@@ -236,7 +241,7 @@ function checkCluster(
   const natGateway = subnet?.properties.natGateway;
   if (natGateway) {
     const cause = `subnet ${config.subnetName} is behind NAT gateway ${shortId(natGateway.id)}, which takes all outbound traffic.`;
-    return refusal(
+    return outboundRuleError(
       rule,
       "name",
       cause,
@@ -245,11 +250,11 @@ function checkCluster(
   }
   if (!sameId(balancer ? balancer.sku?.name : config.sku, "Standard")) {
     const cause = `load balancer ${shortId(balancerPath)} has the Basic SKU, which takes no outbound rule.`;
-    return refusal(rule, "name", cause, "Move to a Standard load balancer, or remove `outbound`.");
+    return outboundRuleError(rule, "name", cause, "Move to a Standard load balancer, or remove `outbound`.");
   }
   if (!ruleNamed(balancer, AKS_RULE)) return undefined;
   const cause = `AKS manages ${AKS_RULE} on load balancer ${shortId(balancerPath)}, and would undo any change.`;
-  return refusal(
+  return outboundRuleError(
     rule,
     "name",
     cause,
@@ -269,13 +274,13 @@ function checkAdoption(
     const remedy = names
       ? `It has: ${names}.`
       : "Leave `adopt` out, and Weir makes a rule; or check --cluster-name.";
-    return refusal(rule, "adopt", cause, remedy);
+    return outboundRuleError(rule, "adopt", cause, remedy);
   }
   const versions = addressIdsOf(balancer, live).map(
     (id) => addresses.get(resourceId(id))?.properties.publicIPAddressVersion,
   );
   if (!versions.includes("IPv6")) return undefined;
-  return refusal(
+  return outboundRuleError(
     rule,
     "adopt",
     `${rule.adopt} is an IPv6 rule.`,
@@ -289,7 +294,7 @@ function checkListedAddress(
   { addresses, balancer, config }: OutboundState,
 ): InputError | undefined {
   const refuse = (what: string, remedy: string): InputError =>
-    refusal(rule, "ips", `${shortId(id)} ${what}.`, remedy);
+    outboundRuleError(rule, "ips", `${shortId(id)} ${what}.`, remedy);
   const address = addresses.get(resourceId(id));
   if (!address) return refuse("does not exist", "Create it, or correct its id.");
   if (!sameId(address.sku?.name, "Standard")) {
@@ -305,7 +310,7 @@ function checkListedAddress(
   }
   const frontend = frontendFor(balancer, id);
   const inbound = balancer?.properties.loadBalancingRules?.find(
-    (one) => frontend && isOn(frontend, one) && !one.properties.disableOutboundSnat,
+    (one) => frontend && usesFrontend(frontend, one) && !one.properties.disableOutboundSnat,
   );
   return (
     inbound &&
@@ -322,7 +327,7 @@ function checkOverlap(
   { scaleSets }: OutboundState,
 ): InputError | undefined {
   const shared = scaleSets.find(
-    ({ name }) => selects(earlier.scaleSets, name) && selects(rule.scaleSets, name),
+    ({ name }) => matchesScaleSet(earlier.scaleSets, name) && matchesScaleSet(rule.scaleSets, name),
   );
   return shared && sharedScaleSet(earlier, rule, shared.name);
 }

@@ -9,9 +9,9 @@ import {
   checkIpCount,
   declaredSize,
   type OutboundRuleConfig,
-  refusal,
+  outboundRuleError,
 } from "../../config/outbound-rule.ts";
-import { describeShortfall, fits, remediesFor } from "../../rules/snat-demand.ts";
+import { describeShortfall, hasEnoughPorts, remediesFor } from "../../rules/snat-demand.ts";
 
 /** What a rule has now. IPs are counted with each address of a prefix. */
 export interface RuleState {
@@ -26,7 +26,7 @@ export interface RuleState {
   readonly reserved: number;
 }
 
-export type Sizing =
+export type RuleSizeResult =
   | { readonly kind: "sized"; readonly ports: number; readonly ips: number; readonly notices: Problem[] }
   | { readonly kind: "stuck"; readonly notices: Problem[] }
   | { readonly kind: "impossible"; readonly error: InputError };
@@ -35,7 +35,7 @@ export type Sizing =
 const DEFAULT_PORTS = 1024;
 
 /** Works out a rule's ports and IPs. Neither goes down without `allowReduction`. */
-export function sizeRule(rule: OutboundRuleConfig, now: RuleState): Sizing {
+export function sizeRule(rule: OutboundRuleConfig, now: RuleState): RuleSizeResult {
   const { live, members, reserved } = now;
   const size = sizeToPlanFor(rule, members);
   const fixedIps = typeof rule.ips === "number" ? rule.ips : (now.listedIps ?? Math.max(1, now.heldIps));
@@ -55,11 +55,14 @@ export function sizeRule(rule: OutboundRuleConfig, now: RuleState): Sizing {
   ];
 
   const demand = { members, ports, ips, reserved };
-  if (fits(demand)) return { kind: "sized", ports, ips, notices };
+  if (hasEnoughPorts(demand)) return { kind: "sized", ports, ips, notices };
   // A cluster that is past its ceiling already still needs its Services served.
-  if (live && !fits({ ...live, members, reserved })) return { kind: "stuck", notices };
+  if (live && !hasEnoughPorts({ ...live, members, reserved })) return { kind: "stuck", notices };
   const remedy = `Set ${remediesFor(demand, false)}.`;
-  return { kind: "impossible", error: refusal(rule, "portsPerNode", describeShortfall(demand), remedy) };
+  return {
+    kind: "impossible",
+    error: outboundRuleError(rule, "portsPerNode", describeShortfall(demand), remedy),
+  };
 }
 
 /** The declared size while the pool keeps within it, so that growth and shrinking change nothing. */

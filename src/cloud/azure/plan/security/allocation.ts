@@ -4,27 +4,27 @@ import { groupBy, unique } from "../../../../model/collections.ts";
 import { aggregate, formatRange, parseRange } from "../../rules/cidr.ts";
 import {
   distinctSources,
-  type Overflow,
+  type LimitExcess,
   overflowOf,
   type PackedRules,
-  type Packing,
+  type PackingOptions,
   pack,
-  type Size,
+  type SecurityGroupSize,
   sharingKey,
-  withCommonSourcesApart,
+  splitOverlappingSources,
 } from "./packer.ts";
 import { type RuleSpec, sourcesKey } from "./rule-spec.ts";
-import { isNodes } from "./traffic.ts";
+import { isAllNodesTarget } from "./traffic.ts";
 
 export interface SecurityGroupRoom {
-  readonly packing: Packing;
-  readonly room: Size;
+  readonly packing: PackingOptions;
+  readonly room: SecurityGroupSize;
   /** Other clusters' parts of shared rules, which stay whatever happens. */
   readonly foreign: readonly RuleSpec[];
 }
 
 /** What could not be put in force of one wanted spec. */
-export interface Shortfall extends Overflow {
+export interface RuleShortfall extends LimitExcess {
   readonly spec: RuleSpec;
   readonly ports: readonly string[];
   /** None if it lacks only some of the nodes. */
@@ -47,23 +47,23 @@ export interface RuleSpecPart {
 }
 
 /** What one part gets. Left out, `nodes` means all of them. */
-export type Grant = Pick<RuleSpec, "sources" | "nodes">;
-export type Grants = readonly (readonly [RuleSpecPart, Grant])[];
+export type PartAllocation = Pick<RuleSpec, "sources" | "nodes">;
+export type PartAllocations = readonly (readonly [RuleSpecPart, PartAllocation])[];
 
-export const toNodes = ({ spec }: RuleSpecPart): boolean => spec.destinations.some(isNodes);
+export const toNodes = ({ spec }: RuleSpecPart): boolean => spec.destinations.some(isAllNodesTarget);
 
 /** Packing all rules is slow. After this many vain tries, only a grant that fits without any sharing is tried. */
-const MAX_VAIN_PACKINGS = 16;
+const MAX_FAILED_PACKINGS = 16;
 
 /** What each part has been given so far. It always fits the group. */
-export class Allocation {
+export class SecurityGroupAllocator {
   packed: PackedRules;
   readonly #group: SecurityGroupRoom;
   readonly #partsBySpec: ReadonlyMap<RuleSpec, readonly RuleSpecPart[]>;
-  readonly #overflows = new Map<RuleSpecPart, Overflow>();
-  #grants = new Map<RuleSpecPart, Grant>();
+  readonly #overflows = new Map<RuleSpecPart, LimitExcess>();
+  #grants = new Map<RuleSpecPart, PartAllocation>();
   #sourcesInUse: ReadonlyMap<string, ReadonlySet<string>>;
-  #vainPackings = 0;
+  #failedPackings = 0;
   /** The last list that was cut short. No new source fits after it, but those that it has may be shared. */
   #lastCut: ReadonlySet<string> | undefined;
 
@@ -75,12 +75,12 @@ export class Allocation {
   }
 
   /** Makes all of these grants, or none if they do not fit. */
-  grant(grants: Grants): boolean {
+  grant(grants: PartAllocations): boolean {
     return this.#try(grants) === undefined;
   }
 
   /** Gives each unit all its sources if they fit, and says why for the parts of the others. */
-  completeEach(units: readonly (readonly RuleSpecPart[])[]): ReadonlyMap<RuleSpecPart, Overflow> {
+  completeEach(units: readonly (readonly RuleSpecPart[])[]): ReadonlyMap<RuleSpecPart, LimitExcess> {
     const lacking = units.filter((unit) =>
       unit.some((part) => this.#missing(part, part.spec.sources).length > 0),
     );
@@ -107,7 +107,7 @@ export class Allocation {
     const ranges = missing.filter((source) => (lastCut ? lastCut.has(source) : source.includes("/")));
     const isWanted = new Set(sources);
     const mayOverlap = had.some((source) => !isWanted.has(source));
-    const grantOf = (count: number): Grant => {
+    const grantOf = (count: number): PartAllocation => {
       const all = [...had, ...ranges.slice(0, count)];
       return { sources: mayOverlap ? withoutOverlaps(all) : all, nodes };
     };
@@ -130,7 +130,7 @@ export class Allocation {
     this.#grantMost(part, free, (count) => ({ sources, nodes: [...nodes, ...others.slice(0, count)] }));
   }
 
-  shortfallOf(part: RuleSpecPart): Shortfall[] {
+  shortfallOf(part: RuleSpecPart): RuleShortfall[] {
     const { spec, ports } = part;
     const overflow = this.#overflows.get(part);
     const sources = this.#missing(part, spec.sources);
@@ -151,7 +151,7 @@ export class Allocation {
   }
 
   /** Makes the largest grant that fits, by binary search. False if none does. */
-  #grantMost(part: RuleSpecPart, most: number, grantOf: (count: number) => Grant): boolean {
+  #grantMost(part: RuleSpecPart, most: number, grantOf: (count: number) => PartAllocation): boolean {
     let [fits, tooMany] = [0, most + 1];
     for (let count = most; count > fits; count = Math.floor((fits + tooMany) / 2)) {
       if (this.grant([[part, grantOf(count)]])) fits = count;
@@ -160,20 +160,20 @@ export class Allocation {
     return fits > 0;
   }
 
-  #try(changes: Grants): Overflow | undefined {
+  #try(changes: PartAllocations): LimitExcess | undefined {
     const { packing, room, foreign } = this.#group;
     const estimate =
-      this.#vainPackings < MAX_VAIN_PACKINGS ? this.#leastSize(changes) : this.#mostSize(changes);
+      this.#failedPackings < MAX_FAILED_PACKINGS ? this.#leastSize(changes) : this.#mostSize(changes);
     if (overflowOf(estimate, room)) return overflowOf(estimate, room);
     const grants = new Map([...this.#grants, ...changes]);
     const ours = [...this.#partsBySpec].flatMap(([spec, parts]) => specsOf(spec, parts, grants));
     let packed = pack(packing, [...ours, ...foreign]);
     if (overflowOf(packed.size, room)?.limit === "sourcesPerSecurityGroup") {
-      const apart = withCommonSourcesApart(packing, ours);
+      const apart = splitOverlappingSources(packing, ours);
       if (apart.length <= room.destinationsPerSecurityGroup) packed = pack(packing, [...apart, ...foreign]);
     }
     const overflow = overflowOf(packed.size, room);
-    if (overflow) this.#vainPackings++;
+    if (overflow) this.#failedPackings++;
     else
       [this.#grants, this.packed, this.#sourcesInUse] = [
         grants,
@@ -184,7 +184,7 @@ export class Allocation {
   }
 
   /** As if every source were spent only once. It counts nothing else. */
-  #leastSize(changes: Grants): Size {
+  #leastSize(changes: PartAllocations): SecurityGroupSize {
     const added = new Map<string, Set<string>>();
     let sources = 0;
     for (const inUse of this.#sourcesInUse.values()) sources += inUse.size;
@@ -206,7 +206,7 @@ export class Allocation {
   }
 
   /** As if each grant took a new rule. */
-  #mostSize(changes: Grants): Size {
+  #mostSize(changes: PartAllocations): SecurityGroupSize {
     const size = { ...this.packed.size };
     for (const [part, { sources, nodes }] of changes) {
       size.rulesPerSecurityGroup += 1;
@@ -223,7 +223,7 @@ export class Allocation {
 function specsOf(
   spec: RuleSpec,
   parts: readonly RuleSpecPart[],
-  grants: ReadonlyMap<RuleSpecPart, Grant>,
+  grants: ReadonlyMap<RuleSpecPart, PartAllocation>,
 ): RuleSpec[] {
   const granted = parts.flatMap((part) => {
     const grant = grants.get(part);

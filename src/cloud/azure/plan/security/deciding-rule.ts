@@ -4,7 +4,7 @@ import { memoised } from "../../../../model/collections.ts";
 import { contains, isEverything, parseRange, rangeOf } from "../../rules/cidr.ts";
 import { sameId } from "../../rules/resource-id.ts";
 import { ANY, INTERNET, type RuleSpec } from "./rule-spec.ts";
-import { isNodes, matches, type Traffic } from "./traffic.ts";
+import { isAllNodesTarget, matchesTraffic, type Traffic } from "./traffic.ts";
 
 export const VIRTUAL_NETWORK = "VirtualNetwork";
 
@@ -19,14 +19,14 @@ export function decidingRule<Rule extends RuleSpec>(
 ): Rule | undefined {
   // A rule for a Service names each of its sources, which spares comparing every pair of ranges.
   return applying.find(
-    ({ sources }) => setOf(sources).has(source) || sources.some((other) => includes(other, source)),
+    ({ sources }) => setOf(sources).has(source) || sources.some((other) => sourceIncludes(other, source)),
   );
 }
 
 const setOf = memoised((sources: readonly string[]) => new Set(sources));
 
 /** Whether a rule's source takes in all of another source. */
-export function includes(outer: string, inner: string): boolean {
+export function sourceIncludes(outer: string, inner: string): boolean {
   if (outer === ANY || sameId(outer, inner)) return true;
   const [outerRange, innerRange] = [parseRange(outer), parseRange(inner)];
   if (outerRange) return innerRange ? contains(outerRange, innerRange) : isEverything(outerRange);
@@ -42,7 +42,7 @@ export function appliesTo(rule: RuleSpec, traffic: Traffic): boolean {
   if (!coversPort(rule, traffic)) return false;
   return rule.destinations.some((destination) => {
     if (destination === ANY || destination === traffic.target) return true;
-    if (sameId(destination, VIRTUAL_NETWORK)) return traffic.internal || isNodes(traffic.target);
+    if (sameId(destination, VIRTUAL_NETWORK)) return traffic.internal || isAllNodesTarget(traffic.target);
     const range = destination.includes("/") ? parseRange(destination) : undefined;
     const target = range && rangeOf(traffic.target);
     return range !== undefined && (target ? contains(range, target) : isEverything(range));
@@ -57,5 +57,5 @@ export function coversPort(
     const [first, last] = range.split("-").map(Number);
     return Number(first) <= Number(traffic.port) && Number(traffic.port) <= Number(last);
   });
-  return matches({ protocol, ports: inPortRange ? [ANY] : ports }, traffic);
+  return matchesTraffic({ protocol, ports: inPortRange ? [ANY] : ports }, traffic);
 }

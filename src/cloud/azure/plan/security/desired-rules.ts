@@ -8,7 +8,14 @@ import { additionalIpsOf, type ServicePlan } from "../service.ts";
 import { VIRTUAL_NETWORK } from "./deciding-rule.ts";
 import type { ExistingRules } from "./existing-rules.ts";
 import { ANY, type RuleSpec, sourcesFor } from "./rule-spec.ts";
-import { isNodes, liveTraffic, matches, plannedTraffic, requestedTraffic, type Traffic } from "./traffic.ts";
+import {
+  isAllNodesTarget,
+  liveTraffic,
+  matchesTraffic,
+  plannedTraffic,
+  requestedTraffic,
+  type Traffic,
+} from "./traffic.ts";
 
 const lastRulesInForce = lastResults<ServiceSpec, RuleSpec[]>();
 
@@ -44,7 +51,10 @@ export function restrictingRules(set: BalancerSet, plan: ServicePlan, existing: 
 }
 
 /** A rule that denies a node port at every destination would also cut off an open internal Service on that port. */
-export function sparingOpenServices(plans: readonly ServicePlan[], specs: readonly RuleSpec[]): RuleSpec[] {
+export function allowRulesForOpenServices(
+  plans: readonly ServicePlan[],
+  specs: readonly RuleSpec[],
+): RuleSpec[] {
   const everywhere = specs.filter(
     ({ effect, destinations }) => effect === "deny" && destinations.includes(ANY),
   );
@@ -54,7 +64,10 @@ export function sparingOpenServices(plans: readonly ServicePlan[], specs: readon
     .flatMap((traffic) =>
       everywhere
         .filter(
-          (deny) => !isNodes(traffic.target) && deny.family === traffic.family && matches(deny, traffic),
+          (deny) =>
+            !isAllNodesTarget(traffic.target) &&
+            deny.family === traffic.family &&
+            matchesTraffic(deny, traffic),
         )
         .map(
           ({ family, protocol, ports }): RuleSpec => ({
@@ -70,7 +83,7 @@ export function sparingOpenServices(plans: readonly ServicePlan[], specs: readon
 }
 
 function covers(rule: RuleSpec, traffic: Traffic): boolean {
-  return matches(rule, traffic) && (traffic.port !== ANY || rule.ports.includes(ANY));
+  return matchesTraffic(rule, traffic) && (traffic.port !== ANY || rule.ports.includes(ANY));
 }
 
 function needsDenyRule(
@@ -78,8 +91,8 @@ function needsDenyRule(
   { target, port, internal }: Traffic,
 ): boolean {
   // A rule that denies every port of the nodes would cut off the whole cluster.
-  if (placement === "stock") return access.deniesOthers && !isNodes(target);
-  if (isNodes(target)) return access.restricted && port !== ANY;
+  if (placement === "stock") return access.deniesOthers && !isAllNodesTarget(target);
+  if (isAllNodesTarget(target)) return access.restricted && port !== ANY;
   return access.deniesOthers || (access.restricted && internal);
 }
 

@@ -4,19 +4,19 @@
 import { addTo, groupBy } from "../../../../model/collections.ts";
 import type { BalancerSet } from "../balancer-set.ts";
 import type { ServicePlan } from "../service.ts";
-import type { Nodes } from "./node-destinations.ts";
+import type { NodeAddresses } from "./node-destinations.ts";
 import { ANY, narrowed, type RuleSpec } from "./rule-spec.ts";
 import {
-  isNodes,
+  allNodesTarget,
+  isAllNodesTarget,
   liveTraffic,
-  matches,
-  nodesOf,
+  matchesTraffic,
   plannedTraffic,
   requestedTraffic,
   type Traffic,
 } from "./traffic.ts";
 
-interface Use {
+interface ServiceTraffic {
   readonly traffic: Traffic;
   /** Undefined for a balancing rule of someone whom Weir does not serve. */
   readonly plan: ServicePlan | undefined;
@@ -26,14 +26,19 @@ interface Use {
 
 export class ExistingRules {
   readonly #set: BalancerSet;
-  readonly #nodes: Nodes;
+  readonly #nodes: NodeAddresses;
   readonly #plansByAddress = new Map<string, ServicePlan[]>();
   readonly #rulesByTarget = new Map<string, RuleSpec[]>();
-  readonly #usesByTarget = new Map<string, Use[]>();
+  readonly #usesByTarget = new Map<string, ServiceTraffic[]>();
   /** What balancers that are being written may still send, by the rules that they had before. */
   readonly #trafficBeforeWrites: Traffic[] = [];
 
-  constructor(set: BalancerSet, plans: readonly ServicePlan[], nodes: Nodes, seen: readonly RuleSpec[]) {
+  constructor(
+    set: BalancerSet,
+    plans: readonly ServicePlan[],
+    nodes: NodeAddresses,
+    seen: readonly RuleSpec[],
+  ) {
     this.#set = set;
     this.#nodes = nodes;
     for (const plan of plans)
@@ -88,7 +93,9 @@ export class ExistingRules {
         const frontend = frontendsByAddress.get(address);
         return frontend !== undefined && !natFrontends.has(frontend.key);
       }) || this.#plansByAddress.get(address)?.some(({ balancing }) => balancing?.mayAllowEarly);
-    const traffic = this.trafficAt(address, upTo).filter((one) => matches({ protocol, ports: [ANY] }, one));
+    const traffic = this.trafficAt(address, upTo).filter((one) =>
+      matchesTraffic({ protocol, ports: [ANY] }, one),
+    );
     return isKnown ? traffic.map(({ port }) => port) : undefined;
   }
 
@@ -96,7 +103,7 @@ export class ExistingRules {
   usersOf(spec: RuleSpec): { readonly plan: ServicePlan; readonly live: boolean }[] {
     const target = this.targetOfSpec(spec);
     const uses = (this.#usesByTarget.get(target) ?? []).flatMap(({ plan, live, traffic }) =>
-      plan && matches(spec, traffic) ? { plan, live } : [],
+      plan && matchesTraffic(spec, traffic) ? { plan, live } : [],
     );
     return uses.length > 0
       ? uses
@@ -105,18 +112,20 @@ export class ExistingRules {
 
   /** A wanted spec has one target. */
   targetOfSpec({ family, destinations: [target = ""] }: RuleSpec): string {
-    return target === ANY ? nodesOf(family) : target;
+    return target === ANY ? allNodesTarget(family) : target;
   }
 
   /** The traffic target that one of a rule's destinations stands for. */
   targetOf(rule: RuleSpec, destination: string): string {
-    const nodes = nodesOf(rule.family);
+    const nodes = allNodesTarget(rule.family);
     if (destination === ANY || this.#nodes.includes(destination)) return nodes;
     if (this.#plansByAddress.has(destination) || this.#usesByTarget.has(destination)) return destination;
     // A rule for node ports can still name a node that has left.
     const isForNodePorts =
       rule.effect === "allow" &&
-      this.#usesByTarget.get(nodes)?.some(({ traffic }) => traffic.port !== ANY && matches(rule, traffic));
+      this.#usesByTarget
+        .get(nodes)
+        ?.some(({ traffic }) => traffic.port !== ANY && matchesTraffic(rule, traffic));
     return isForNodePorts ? nodes : destination;
   }
 
@@ -143,15 +152,16 @@ export class ExistingRules {
 
   /** Other clusters can share the stock rules, so there Weir changes only its own Services' addresses. */
   isOurs(target: string): boolean {
-    return this.#set.placement === "own" || isNodes(target) || this.#plansByAddress.has(target);
+    return this.#set.placement === "own" || isAllNodesTarget(target) || this.#plansByAddress.has(target);
   }
 
   #sourcesKept(rule: RuleSpec, target: string, port: string): readonly string[] {
     const onePort = { protocol: rule.protocol, ports: [port] };
-    const uses = this.#usesByTarget.get(target)?.filter(({ traffic }) => matches(onePort, traffic)) ?? [];
+    const uses =
+      this.#usesByTarget.get(target)?.filter(({ traffic }) => matchesTraffic(onePort, traffic)) ?? [];
     if (rule.effect === "deny") {
       const wasInUse = this.#trafficBeforeWrites.some(
-        (traffic) => traffic.target === target && matches(onePort, traffic),
+        (traffic) => traffic.target === target && matchesTraffic(onePort, traffic),
       );
       const mayBeNeeded =
         wasInUse || this.#mayHaveUnseenRules(target) || uses.some(({ plan }) => !plan?.inForce);

@@ -5,18 +5,18 @@
 import { groupBy, sameMembers, unique } from "../../../../model/collections.ts";
 import { parseRange } from "../../rules/cidr.ts";
 import {
-  Allocation,
-  type Grant,
-  type Grants,
+  type PartAllocation,
+  type PartAllocations,
+  type RuleShortfall,
   type RuleSpecPart,
+  SecurityGroupAllocator,
   type SecurityGroupRoom,
-  type Shortfall,
   toNodes,
   withoutOverlaps,
 } from "./allocation.ts";
 import type { PackedRules } from "./packer.ts";
 import { INTERNET, narrowed, type RuleSpec } from "./rule-spec.ts";
-import { matches } from "./traffic.ts";
+import { matchesTraffic } from "./traffic.ts";
 
 export interface FullGroup extends SecurityGroupRoom {
   /** The rules that are in the group now and name a spec's destination. */
@@ -30,7 +30,7 @@ export interface FullGroup extends SecurityGroupRoom {
 
 export interface PartialPacking {
   readonly packed: PackedRules;
-  readonly shortfalls: readonly Shortfall[];
+  readonly shortfalls: readonly RuleShortfall[];
   /** There was room for all that the group has now and that is still wanted. */
   readonly keepsAll: boolean;
 }
@@ -40,9 +40,9 @@ export function packWhatFits(wanted: readonly RuleSpec[], group: FullGroup): Par
   const parts = wanted.flatMap((spec) => partsOf(spec, group));
   const published = parts.filter(({ service }) => service.isPublished);
   const inForce = parts.filter(({ sourcesKept }) => sourcesKept.length > 0);
-  const allocation = new Allocation(parts, group);
+  const allocation = new SecurityGroupAllocator(parts, group);
 
-  const keeping = (part: RuleSpecPart, nodes?: readonly string[]): Grant => ({
+  const keeping = (part: RuleSpecPart, nodes?: readonly string[]): PartAllocation => ({
     sources: part.sourcesKept,
     nodes,
   });
@@ -61,7 +61,8 @@ export function packWhatFits(wanted: readonly RuleSpec[], group: FullGroup): Par
   const newDenies = published.filter((part) => isDenying(part) && part.sourcesKept.length === 0);
   for (const denies of groupBy(newDenies, ({ service }) => service.key).values()) {
     const urgent = denies.filter(({ spec, ports }) => group.hasTraffic({ ...spec, ports }));
-    if (!allocation.grant(inFull(denies)) && urgent.length > 0) denyAtOwnCost(allocation, urgent, inForce);
+    if (!allocation.grant(inFull(denies)) && urgent.length > 0)
+      replaceAllowsWithDenies(allocation, urgent, inForce);
   }
 
   for (const part of inForce) allocation.addSources(part, part.sourcesInForce);
@@ -82,12 +83,12 @@ export function packWhatFits(wanted: readonly RuleSpec[], group: FullGroup): Par
 
 const isDenying = ({ spec }: RuleSpecPart): boolean => spec.effect !== "allow";
 
-const inFull = (parts: readonly RuleSpecPart[]): Grants =>
+const inFull = (parts: readonly RuleSpecPart[]): PartAllocations =>
   parts.map((part) => [part, { sources: part.spec.sources }]);
 
 /** A Service that is open to excluded sources gives up its own to make room, and then takes back what fits. */
-function denyAtOwnCost(
-  allocation: Allocation,
+function replaceAllowsWithDenies(
+  allocation: SecurityGroupAllocator,
   denies: readonly RuleSpecPart[],
   inForce: readonly RuleSpecPart[],
 ): void {
@@ -104,7 +105,7 @@ function partsOf(spec: RuleSpec, group: FullGroup): RuleSpecPart[] {
     .rulesAt(spec)
     .filter(({ effect, family }) => effect === spec.effect && family === spec.family);
   const rulesFor = (port: string): RuleSpec[] =>
-    rules.filter((rule) => matches(rule, { protocol: spec.protocol, port }));
+    rules.filter((rule) => matchesTraffic(rule, { protocol: spec.protocol, port }));
   const namesFor = (port: string): string =>
     rulesFor(port)
       .map(({ name }) => name)

@@ -3,15 +3,15 @@
 import { addTo, memoised, unique } from "../../../../model/collections.ts";
 import type { Node } from "../../../../model/node.ts";
 import type { IpFamily } from "../../../../model/objects.ts";
-import { PLAIN_VMS, tallyPool } from "../../observed/outbound-rule.ts";
+import { countMembersByScaleSet, PLAIN_VMS } from "../../observed/outbound-rule.ts";
 import {
   aggregate,
   canonical,
   contains,
   familyOf,
   formatRange,
+  type IpRange,
   parseRange,
-  type Range,
   rangeOf,
 } from "../../rules/cidr.ts";
 import { type BalancerSet, balancerOf, poolOf } from "../balancer-set.ts";
@@ -21,7 +21,7 @@ import type { RuleSpec } from "./rule-spec.ts";
 
 export type NodeDestinations = (spec: RuleSpec) => readonly string[];
 
-export class Nodes {
+export class NodeAddresses {
   readonly #set: BalancerSet;
   /** Of the nodes that are in a pool, or about to be. */
   readonly #addresses = new Set<string>();
@@ -91,14 +91,14 @@ export class Nodes {
     const frontends = [...observed.balancers.values()]
       .flatMap(({ properties }) => properties.frontendIPConfigurations ?? [])
       .flatMap(({ properties }) => rangeOf(properties.privateIPAddress ?? "") ?? []);
-    const blocks = subnets.flatMap((subnet) => without(subnet, frontends));
+    const blocks = subnets.flatMap((subnet) => blocksExcluding(subnet, frontends));
     const ranges = aggregate([...blocks.filter((block) => holdsAny(block, nodes)), ...nodes]);
     return ranges.map((range) =>
       range.size === 1n ? formatRange(range).replace(/\/\d+$/, "") : formatRange(range),
     );
   });
 
-  #asRanges(): Range[] {
+  #asRanges(): IpRange[] {
     return [...this.#addresses].flatMap((address) => rangeOf(address) ?? []);
   }
 }
@@ -133,7 +133,7 @@ function partialPoolsByNodePort(set: BalancerSet): Map<string, NodePool[]> {
 /** A Basic pool holds one scale set, and its members show which. */
 function addressesBehind({ desired }: BalancerSet, { resource, nodes, family, type }: NodePool): string[] {
   if (type === "ip") return [...memberAddresses(resource), ...nodes.keys()];
-  const sets = tallyPool(resource);
+  const sets = countMembersByScaleSet(resource);
   if (desired.config.sku === "Standard" || sets.size === 0 || sets.has(PLAIN_VMS))
     return [...nodes.keys(), ...desired.draining[family].keys()];
   const machines = [...desired.outbound.machines.values()];
@@ -146,16 +146,16 @@ function addressesBehind({ desired }: BalancerSet, { resource, nodes, family, ty
 }
 
 /** The largest blocks of a range that hold none of these addresses. */
-function without(range: Range, addresses: readonly Range[]): Range[] {
+function blocksExcluding(range: IpRange, addresses: readonly IpRange[]): IpRange[] {
   const inside = addresses.filter((address) => contains(range, address));
   if (inside.length === 0) return [range];
   const size = range.size / 2n;
   const halves =
     size === 0n ? [] : [range.first, range.first + size].map((first) => ({ ...range, first, size }));
-  return halves.flatMap((half) => without(half, inside));
+  return halves.flatMap((half) => blocksExcluding(half, inside));
 }
 
-function holdsAny(range: Range | undefined, nodes: readonly Range[]): boolean {
+function holdsAny(range: IpRange | undefined, nodes: readonly IpRange[]): boolean {
   return range !== undefined && nodes.some((node) => contains(range, node));
 }
 

@@ -5,7 +5,7 @@
 
 import { addTo, groupBy, unique, uniqueBy } from "../../../../model/collections.ts";
 import { ANY, INTERNET, type NamedRuleSpec, nameFor, type RuleSpec, sourcesKey } from "./rule-spec.ts";
-import { isNodes } from "./traffic.ts";
+import { isAllNodesTarget } from "./traffic.ts";
 
 export const SIZE_LIMITS = [
   "rulesPerSecurityGroup",
@@ -13,9 +13,9 @@ export const SIZE_LIMITS = [
   "destinationsPerSecurityGroup",
 ] as const;
 
-export type Size = Record<(typeof SIZE_LIMITS)[number], number>;
+export type SecurityGroupSize = Record<(typeof SIZE_LIMITS)[number], number>;
 
-export interface Packing {
+export interface PackingOptions {
   /** How the names of this placement's rules begin. */
   readonly prefix: string;
   readonly sharesAcrossPorts: boolean;
@@ -30,7 +30,7 @@ export interface Packing {
 export interface PackedRules {
   /** By name in lower case. */
   readonly rules: ReadonlyMap<string, NamedRuleSpec>;
-  readonly size: Size;
+  readonly size: SecurityGroupSize;
 }
 
 interface SharedRule {
@@ -40,7 +40,7 @@ interface SharedRule {
   readonly portsToAvoid: Set<string>;
 }
 
-export function pack(packing: Packing, specs: readonly RuleSpec[]): PackedRules {
+export function pack(packing: PackingOptions, specs: readonly RuleSpec[]): PackedRules {
   const { shared, alone } = shareAcrossPorts(packing, specs);
   const named = groupBy([...alone.map((spec) => ({ spec, specs: [spec] })), ...shared], ({ spec }) =>
     (spec.name ?? nameFor(packing.prefix, spec)).toLowerCase(),
@@ -58,18 +58,18 @@ export function pack(packing: Packing, specs: readonly RuleSpec[]): PackedRules 
   return { rules, size: sizeOf([...rules.values()]) };
 }
 
-function destinationsOf(packing: Packing, spec: RuleSpec): readonly string[] {
-  return spec.destinations.some(isNodes) ? (spec.nodes ?? packing.nodesOf(spec)) : spec.destinations;
+function destinationsOf(packing: PackingOptions, spec: RuleSpec): readonly string[] {
+  return spec.destinations.some(isAllNodesTarget) ? (spec.nodes ?? packing.nodesOf(spec)) : spec.destinations;
 }
 
 function shareAcrossPorts(
-  packing: Packing,
+  packing: PackingOptions,
   specs: readonly RuleSpec[],
 ): { shared: { spec: RuleSpec; specs: RuleSpec[] }[]; alone: readonly RuleSpec[] } {
   if (!packing.sharesAcrossPorts) return { shared: [], alone: specs };
   // Node ports and frontends never share a rule, or it would open other ports of the nodes.
   const keyOf = ({ effect, family, protocol, destinations, sources }: RuleSpec): string =>
-    `${effect} ${family} ${protocol} ${destinations.some(isNodes)} ${sourcesKey(sources)}`;
+    `${effect} ${family} ${protocol} ${destinations.some(isAllNodesTarget)} ${sourcesKey(sources)}`;
   const withSameSources = groupBy(specs, (spec) => `${keyOf(spec)} ${spec.destinations}`);
   const rulesByKey = new Map<string, SharedRule[]>();
   const alone: RuleSpec[] = [];
@@ -106,17 +106,17 @@ function shareAcrossPorts(
 
 /** The ports that a shared rule could cover by accident at a spec's destination. Undefined if it must not share. */
 function portsAt(
-  packing: Packing,
+  packing: PackingOptions,
   { effect, protocol, ports, sources, destinations: [target = ""] }: RuleSpec,
 ): readonly string[] | undefined {
   if (effect !== "allow" || ports.includes(ANY)) return undefined;
-  if (isNodes(target)) return [];
+  if (isAllNodesTarget(target)) return [];
   // An open Service spends one source, so sharing would save nothing.
   const inUse = sources[0] === INTERNET ? undefined : packing.portsInUse(target, protocol);
   return inUse?.includes(ANY) ? undefined : inUse;
 }
 
-export function sizeOf(rules: readonly RuleSpec[]): Size {
+export function sizeOf(rules: readonly RuleSpec[]): SecurityGroupSize {
   return {
     rulesPerSecurityGroup: rules.length,
     sourcesPerSecurityGroup: rules.reduce((sum, { sources }) => sum + sources.length, 0),
@@ -124,27 +124,31 @@ export function sizeOf(rules: readonly RuleSpec[]): Size {
   };
 }
 
-export interface Overflow {
-  readonly limit: keyof Size;
+export interface LimitExcess {
+  readonly limit: keyof SecurityGroupSize;
   readonly excess: number;
 }
 
-export function overflowOf(size: Size, room: Size): Overflow | undefined {
+export function overflowOf(size: SecurityGroupSize, room: SecurityGroupSize): LimitExcess | undefined {
   const limit = SIZE_LIMITS.find((name) => size[name] > room[name]);
   return limit && { limit, excess: size[limit] - room[limit] };
 }
 
 /** The specs that could share a rule if their sources were the same. */
 export function sharingKey(
-  { sharesAcrossPorts }: Packing,
+  { sharesAcrossPorts }: PackingOptions,
   { effect, family, protocol, ports, destinations }: RuleSpec,
 ): string {
-  const where = sharesAcrossPorts && effect === "allow" ? destinations.some(isNodes) : ports.toSorted();
+  const where =
+    sharesAcrossPorts && effect === "allow" ? destinations.some(isAllNodesTarget) : ports.toSorted();
   return `${effect} ${family} ${protocol} ${where}`;
 }
 
 /** The sources of these specs by `sharingKey`, each once. No packing of them has fewer. */
-export function distinctSources(packing: Packing, specs: readonly RuleSpec[]): Map<string, Set<string>> {
+export function distinctSources(
+  packing: PackingOptions,
+  specs: readonly RuleSpec[],
+): Map<string, Set<string>> {
   const groups = [...groupBy(specs, (spec) => sharingKey(packing, spec))];
   return new Map(groups.map(([key, group]) => [key, new Set(distinctLists(group).flat())]));
 }
@@ -160,7 +164,7 @@ function distinctLists(specs: readonly RuleSpec[]): (readonly string[])[] {
  * Splits lists that overlap, so that the sources which they have in common are spent once. That costs rules and
  * destinations, so it is for a group that has run out of sources.
  */
-export function withCommonSourcesApart(packing: Packing, specs: readonly RuleSpec[]): RuleSpec[] {
+export function splitOverlappingSources(packing: PackingOptions, specs: readonly RuleSpec[]): RuleSpec[] {
   return [...groupBy(specs, (spec) => sharingKey(packing, spec)).values()].flatMap((group) => {
     const lists = distinctLists(group);
     const listsBySource = new Map<string, number[]>();

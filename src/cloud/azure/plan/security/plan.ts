@@ -6,17 +6,17 @@ import type { SecurityRule } from "../../client/types.ts";
 import { securityRulePrefix } from "../../rules/names.ts";
 import type { BalancerSet } from "../balancer-set.ts";
 import type { ServicePlan } from "../service.ts";
-import { restrictingRules, rulesInForce, sparingOpenServices } from "./desired-rules.ts";
+import { allowRulesForOpenServices, restrictingRules, rulesInForce } from "./desired-rules.ts";
 import { ExistingRules } from "./existing-rules.ts";
 import { type FullGroup, packWhatFits } from "./full-group.ts";
-import { Nodes } from "./node-destinations.ts";
+import { NodeAddresses } from "./node-destinations.ts";
 import {
   overflowOf,
   type PackedRules,
-  type Packing,
+  type PackingOptions,
   pack,
+  type SecurityGroupSize,
   SIZE_LIMITS,
-  type Size,
   sizeOf,
 } from "./packer.ts";
 import {
@@ -30,7 +30,7 @@ import {
   sourcesKey,
 } from "./rule-spec.ts";
 import { coveredByOthers, type ServiceShortfall, shortfallsByService } from "./shortfall.ts";
-import { isNodes, matches, nodesOf, plannedTraffic } from "./traffic.ts";
+import { allNodesTarget, isAllNodesTarget, matchesTraffic, plannedTraffic } from "./traffic.ts";
 
 export interface SecurityPlan {
   /** All of the group's rules, as they should be now. */
@@ -55,7 +55,7 @@ export type SetWithPlans = BalancerSet & { readonly plans: readonly ServicePlan[
 export function planRules(set: SetWithPlans, rules: readonly SecurityRule[]): SecurityPlan {
   const prefix = securityRulePrefix(set.desired.cluster.uid, set.placement);
   const seen = managedRuleSpecs(set, rules);
-  const nodes = new Nodes(set, seen);
+  const nodes = new NodeAddresses(set, seen);
   const existing = new ExistingRules(set, set.plans, nodes, seen);
   const wanted = [
     ...set.plans.flatMap((plan) => {
@@ -65,7 +65,7 @@ export function planRules(set: SetWithPlans, rules: readonly SecurityRule[]): Se
     ...seen.flatMap((rule) => existing.keptOf(rule)),
   ].flatMap((spec) => withProbeRule(set, spec));
 
-  const specs = [...wanted, ...sparingOpenServices(set.plans, wanted)];
+  const specs = [...wanted, ...allowRulesForOpenServices(set.plans, wanted)];
   const { packed, shortfalls } = packInto(roomIn(set, rules, prefix), set, specs, existing, nodes);
   const layout = layOut(rules, prefix, packed.rules);
   const changes =
@@ -86,13 +86,14 @@ export function planRules(set: SetWithPlans, rules: readonly SecurityRule[]): Se
 
 /** Weir's class denies a node port for any destination, so that a new node is covered before it joins a pool. */
 function withProbeRule({ placement }: BalancerSet, spec: RuleSpec): RuleSpec[] {
-  if (spec.effect === "allow" || placement === "stock" || !spec.destinations.some(isNodes)) return [spec];
+  if (spec.effect === "allow" || placement === "stock" || !spec.destinations.some(isAllNodesTarget))
+    return [spec];
   const deny = { ...spec, destinations: [ANY] };
   return [{ ...deny, name: undefined, effect: "probe", sources: ["AzureLoadBalancer"] }, deny];
 }
 
 /** What the group's limits leave for this placement. What Azure has accepted counts as within them. */
-function roomIn({ desired }: BalancerSet, rules: readonly SecurityRule[], prefix: string): Size {
+function roomIn({ desired }: BalancerSet, rules: readonly SecurityRule[], prefix: string): SecurityGroupSize {
   const all = sizeOf(rules.map(ruleSpecOf));
   const others = sizeOf(rules.filter((rule) => !hasPrefix(prefix, rule)).map(ruleSpecOf));
   const room = { ...all };
@@ -101,14 +102,14 @@ function roomIn({ desired }: BalancerSet, rules: readonly SecurityRule[], prefix
 }
 
 function packInto(
-  room: Size,
+  room: SecurityGroupSize,
   set: SetWithPlans,
   specs: readonly RuleSpec[],
   existing: ExistingRules,
-  nodes: Nodes,
+  nodes: NodeAddresses,
 ): { packed: PackedRules; shortfalls: Map<string, ServiceShortfall> } {
   const isOwn = set.placement === "own";
-  let packing: Packing = {
+  let packing: PackingOptions = {
     prefix: securityRulePrefix(set.desired.cluster.uid, set.placement),
     sharesAcrossPorts: isOwn,
     nodesOf: nodes.listed,
@@ -146,7 +147,7 @@ function packInto(
   const ours = specs.filter(isOurs);
   const withNewPorts = packWhatFits(ours, group);
   // A new port on a shared address can split a shared rule. If that would cost anyone a source, the port waits.
-  const portsInUse: Packing["portsInUse"] = (address, protocol) =>
+  const portsInUse: PackingOptions["portsInUse"] = (address, protocol) =>
     existing.portsInUse(address, protocol, "live");
   const result =
     withNewPorts.keepsAll || !isOwn
@@ -172,7 +173,9 @@ function isCoveredByOthers(plan: ServicePlan, existing: ExistingRules, { rules }
     .some((traffic) =>
       [...rules.values()].some(
         (rule) =>
-          rule.effect === "allow" && rule.destinations.includes(traffic.target) && matches(rule, traffic),
+          rule.effect === "allow" &&
+          rule.destinations.includes(traffic.target) &&
+          matchesTraffic(rule, traffic),
       ),
     );
 }
@@ -194,7 +197,7 @@ function affectingTraffic(
       .trafficAt(address)
       .flatMap((traffic) =>
         rules
-          .filter((rule) => matches(rule, traffic))
+          .filter((rule) => matchesTraffic(rule, traffic))
           .map(
             ({ effect, sources }) => `${effect} ${traffic.protocol} ${traffic.port} ${sourcesKey(sources)}`,
           ),
@@ -215,7 +218,7 @@ function changedNodePorts(
   after: readonly RuleSpec[],
 ): string[] {
   const namesNodes = (rule: RuleSpec): boolean =>
-    rule.destinations.some((one) => isNodes(existing.targetOf(rule, one)));
+    rule.destinations.some((one) => isAllNodesTarget(existing.targetOf(rule, one)));
   const changed = changes.filter(namesNodes);
   const rulesAfter = changed.length > 0 ? after.filter(namesNodes) : [];
   const terms = (rules: readonly RuleSpec[], family: IpFamily, port: string): string[] =>
@@ -229,7 +232,10 @@ function changedNodePorts(
     ports.filter(
       (port) =>
         isRepair ||
-        !sameMembers(terms(existing.rulesAt(nodesOf(family)), family, port), terms(rulesAfter, family, port)),
+        !sameMembers(
+          terms(existing.rulesAt(allNodesTarget(family)), family, port),
+          terms(rulesAfter, family, port),
+        ),
     ),
   );
 }

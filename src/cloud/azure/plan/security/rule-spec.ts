@@ -4,8 +4,8 @@ import { createHash } from "node:crypto";
 import { memoised, sameMembers, unique } from "../../../../model/collections.ts";
 import type { IpFamily } from "../../../../model/objects.ts";
 import type { SecurityRule } from "../../client/types.ts";
-import type { Access } from "../../rules/access.ts";
-import { aggregate, canonical, contains, formatRange, parseRange, type Range } from "../../rules/cidr.ts";
+import type { AccessSpec } from "../../rules/access.ts";
+import { aggregate, canonical, contains, formatRange, type IpRange, parseRange } from "../../rules/cidr.ts";
 import { securityRulePrefix } from "../../rules/names.ts";
 import { sameId } from "../../rules/resource-id.ts";
 import type { BalancerSet } from "../balancer-set.ts";
@@ -79,7 +79,7 @@ export const sourcesKey = memoised((sources: readonly string[]): string =>
   sources.length < 2 ? sources.join() : createHash("md5").update(sources.toSorted().join()).digest("hex"),
 );
 
-const rangesIn = memoised((ranges: Access["ranges"]) => {
+const rangesIn = memoised((ranges: AccessSpec["ranges"]) => {
   const of = (family: IpFamily): string[] =>
     ranges.filter((range) => range.family === family).map(formatRange);
   const lists = { IPv4: of("IPv4"), IPv6: of("IPv6") };
@@ -87,7 +87,7 @@ const rangesIn = memoised((ranges: Access["ranges"]) => {
 });
 
 /** One list for each rule: every service tag needs its own rule, and the ranges share one. */
-export function sourcesFor(access: Access, family: IpFamily, internal: boolean): string[][] {
+export function sourcesFor(access: AccessSpec, family: IpFamily, internal: boolean): string[][] {
   if (!access.managed) return [];
   const ranges = rangesIn(access.ranges)[family];
   const isOpen = !access.restricted && ranges.length === 0 && !internal;
@@ -100,12 +100,12 @@ export function sourcesFor(access: Access, family: IpFamily, internal: boolean):
 /** What `access` allows of a rule's sources. It gives `sources` itself if all are allowed. */
 export function narrowed(
   sources: readonly string[],
-  access: Pick<Access, "restricted" | "ranges" | "serviceTags">,
+  access: Pick<AccessSpec, "restricted" | "ranges" | "serviceTags">,
   family: IpFamily,
 ): readonly string[] {
   if (!access.restricted || sources.every((source) => isAllowed(source, access))) return sources;
   const allowed = access.ranges.filter((range) => range.family === family);
-  const left = sources.flatMap((source): readonly Range[] => {
+  const left = sources.flatMap((source): readonly IpRange[] => {
     if (source === ANY || sameId(source, INTERNET)) return allowed;
     const range = parseRange(source);
     if (!range) return [];
@@ -116,7 +116,7 @@ export function narrowed(
 
 export function isAllowed(
   source: string,
-  { ranges, serviceTags }: Pick<Access, "ranges" | "serviceTags">,
+  { ranges, serviceTags }: Pick<AccessSpec, "ranges" | "serviceTags">,
 ): boolean {
   if (rangesIn(ranges).all.has(source)) return true;
   const range = parseRange(source);

@@ -4,10 +4,10 @@ import { groupBy, unique } from "../../../../model/collections.ts";
 import { awaitingChange, type Failure } from "../../../../model/failure.ts";
 import { shortId } from "../../rules/resource-id.ts";
 import type { BalancerSet } from "../balancer-set.ts";
-import type { Shortfall } from "./allocation.ts";
+import type { RuleShortfall } from "./allocation.ts";
 import type { ExistingRules } from "./existing-rules.ts";
-import type { Overflow } from "./packer.ts";
-import { isNodes } from "./traffic.ts";
+import type { LimitExcess } from "./packer.ts";
+import { isAllNodesTarget } from "./traffic.ts";
 
 export interface ServiceShortfall {
   readonly failure: Failure;
@@ -22,7 +22,7 @@ const UNGUARDED =
 export function shortfallsByService(
   set: BalancerSet,
   existing: ExistingRules,
-  shortfalls: readonly Shortfall[],
+  shortfalls: readonly RuleShortfall[],
 ): Map<string, ServiceShortfall> {
   const affected = shortfalls.flatMap((shortfall) => {
     const isDeny = shortfall.spec.effect !== "allow";
@@ -43,14 +43,14 @@ export function shortfallsByService(
 }
 
 /** For a Service whose new port is covered by a rule that other Services share, and that has no room to be split. */
-export function coveredByOthers(set: BalancerSet, overflow: Overflow): ServiceShortfall {
+export function coveredByOthers(set: BalancerSet, overflow: LimitExcess): ServiceShortfall {
   const consequence =
     "Other Services share a rule that covers this address and port, and there is no room to split it.";
   return { failure: failureOf(set, overflow, consequence), unguarded: "planned" };
 }
 
-function describe({ spec, ports, sources }: Shortfall): string {
-  const where = `${spec.destinations.some(isNodes) ? "node port" : "port"} ${ports.join(", ")}`;
+function describe({ spec, ports, sources }: RuleShortfall): string {
+  const where = `${spec.destinations.some(isAllNodesTarget) ? "node port" : "port"} ${ports.join(", ")}`;
   if (sources.length === 0) return `New nodes drop what is sent to ${where}.`;
   if (spec.sources.length === 1) return `${sources} cannot reach ${where}.`;
   if (sources.length === spec.sources.length) return `None of its ranges can reach ${where}.`;
@@ -59,7 +59,7 @@ function describe({ spec, ports, sources }: Shortfall): string {
 
 function failureOf(
   { desired, securityGroup, placement }: BalancerSet,
-  { limit, excess }: Overflow,
+  { limit, excess }: LimitExcess,
   consequence: string,
 ): Failure {
   const { max, unit } = desired.limits[limit];

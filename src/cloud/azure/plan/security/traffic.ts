@@ -20,11 +20,11 @@ export interface Traffic {
 }
 
 /** The target that stands for every node's address. */
-export function nodesOf(family: IpFamily): string {
+export function allNodesTarget(family: IpFamily): string {
   return `${family} nodes`;
 }
 
-export function isNodes(target: string): boolean {
+export function isAllNodesTarget(target: string): boolean {
   return target.endsWith(" nodes");
 }
 
@@ -62,7 +62,7 @@ export function requestedTraffic(
   const own = placement === "own";
   const family = familyOf(address);
   const toNodePorts = !spec.floatingIp || (own && isFrontend && internal && family === "IPv6");
-  const target = toNodePorts && isFrontend ? nodesOf(family) : address;
+  const target = toNodePorts && isFrontend ? allNodesTarget(family) : address;
   if (own && spec.allPorts)
     return toNodePorts ? [] : [{ target, family, protocol: ANY, port: ANY, internal }];
   return spec.ports
@@ -77,7 +77,7 @@ export function requestedTraffic(
 }
 
 /** Whether a rule's protocol and ports apply to any of this traffic. */
-export function matches(
+export function matchesTraffic(
   { protocol, ports }: Pick<RuleSpec, "protocol" | "ports">,
   traffic: Pick<Traffic, "protocol" | "port">,
 ): boolean {
@@ -91,7 +91,7 @@ function trafficOf(
   { address, family }: Pick<ObservedFrontend, "address" | "family">,
   internal: boolean,
 ): Traffic | undefined {
-  const target = rule.enableFloatingIP ? address : nodesOf(family);
+  const target = rule.enableFloatingIP ? address : allNodesTarget(family);
   if (target === undefined) return undefined;
   const port = rule.backendPort ?? rule.frontendPort;
   return {

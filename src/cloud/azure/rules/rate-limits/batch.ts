@@ -14,7 +14,7 @@ export interface BatchedReply extends HttpResponse {
   readonly name: unknown;
 }
 
-type Members = ReadonlyMap<string, unknown>;
+type JsonFields = ReadonlyMap<string, unknown>;
 
 /** Clients send no more than this in one batch. The bound also limits the keys that one call can touch. */
 const MAX_REQUESTS = 500;
@@ -43,13 +43,13 @@ export function batchedReplies(body: Body): BatchedReply[] {
   });
 }
 
-function listIn(body: Body | undefined, name: string): Members[] {
+function listIn(body: Body | undefined, name: string): JsonFields[] {
   const list = membersOf(jsonOf(body)).get(name);
   return Array.isArray(list) ? list.slice(0, MAX_REQUESTS).map(membersOf) : [];
 }
 
 /** By name in lower case, since ARM ignores the case of JSON members and of headers. */
-function membersOf(value: unknown): Members {
+function membersOf(value: unknown): JsonFields {
   const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
   return new Map(entries.map(([name, member]) => [name.toLowerCase(), member]));
 }

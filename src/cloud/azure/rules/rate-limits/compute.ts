@@ -14,7 +14,7 @@ export interface ComputeLimits {
   readonly batch: Limit | undefined;
 }
 
-interface Policy {
+interface ThrottlingPolicy {
   readonly name: string;
   readonly resource?: LimitShape;
   readonly subscription: LimitShape;
@@ -34,7 +34,7 @@ const policy = (
   resource: LimitShape | undefined,
   capacity: number,
   refill: number,
-): Policy => ({
+): ThrottlingPolicy => ({
   name: `compute-${name}`,
   resource,
   subscription: perMinute(capacity, refill),
@@ -102,7 +102,11 @@ export function computeLimits(
 }
 
 /** The policy, and how many segments of the path name the resource that it counts by, if any. */
-function policyOf({ segments, type }: ArmPath, method: string, verb: Verb): [Policy, number] | undefined {
+function policyOf(
+  { segments, type }: ArmPath,
+  method: string,
+  verb: Verb,
+): [ThrottlingPolicy, number] | undefined {
   if (verb === "poll") return type === "locations/operations" ? [POLLS, 4] : undefined;
   const last = segments.at(-1) ?? "";
   if (segments[0] === "virtualmachines" || type === "locations/virtualmachines") {
@@ -119,7 +123,7 @@ function policyOf({ segments, type }: ArmPath, method: string, verb: Verb): [Pol
   ];
 }
 
-function scaleSetPolicy(segments: readonly string[], method: string, verb: Verb): Policy {
+function scaleSetPolicy(segments: readonly string[], method: string, verb: Verb): ThrottlingPolicy {
   const [, , part = ""] = segments;
   if (verb === "action" && part === "delete") return INSTANCE.delete;
   if (segments.length === 1 || part === "virtualmachines" || part === "instanceview") return SCALE_SET.list;
@@ -127,7 +131,7 @@ function scaleSetPolicy(segments: readonly string[], method: string, verb: Verb)
   return policyByVerb(SCALE_SET, verb, STOPS.test(part));
 }
 
-function policyByVerb(policies: typeof INSTANCE, verb: Verb, countsAsDelete: boolean): Policy {
+function policyByVerb(policies: typeof INSTANCE, verb: Verb, countsAsDelete: boolean): ThrottlingPolicy {
   if (verb === "get" || verb === "list") return policies.get;
   return verb === "delete" || (verb === "action" && countsAsDelete) ? policies.delete : policies.update;
 }

@@ -9,8 +9,8 @@ import type { OpenCloud } from "./cloud.ts";
 export const openAzure: OpenCloud = async ({ cloudConfigFile, configFile, poolType, claimUnclassed }) => {
   if (cloudConfigFile === undefined) {
     throw new InputError(
-      "Azure needs a cloud config.",
-      "Pass --cloud-config with the cluster's azure.json. On a node it is /etc/kubernetes/azure.json.",
+      "On Azure, the controller needs --cloud-config.",
+      "Give it the cluster's azure.json, which is /etc/kubernetes/azure.json on a node. On AWS, give --cloud aws instead.",
     );
   }
   const text = await readTextFile(cloudConfigFile);

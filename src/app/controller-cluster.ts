@@ -39,7 +39,7 @@ export async function checkAccess(
       if (missing.length === 0) return;
       throw new InputError(
         `Weir's Kubernetes identity may not: ${missing.join("; ")}.`,
-        "Grant these; the roles in Weir's Helm chart hold all that it needs.",
+        "Grant these through RBAC. The ClusterRole and Role in Weir's Helm chart have all that it needs.",
       );
     } catch (error) {
       signal.throwIfAborted();

@@ -80,5 +80,5 @@ test("a flag before `setup` counts, or is refused", async () => {
     runWeir(["gateway", "--listen", "127.0.0.1:9", "setup", "az"]),
   ]);
   expect(counted.stdout).toContain(`--endpoint-resource-manager ${FLAGS.publicUrl}/`);
-  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("--listen is for serving") });
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("--listen does not apply to") });
 });

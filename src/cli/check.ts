@@ -1,15 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { CONTROLLERS } from "../check/rules/options.ts";
-import { choice, wholeNumber } from "./options.ts";
+import { choice, failOnOption, usageHint, wholeNumber } from "./options.ts";
 
 const MOST_NODES = 1_000_000;
 
 const HELP = `
-It reads Terraform and OpenTofu (source, plans and state), Terragrunt, Bicep, ARM templates, az output,
-aks-engine API models, Cluster API, Azure Service Operator, Crossplane, Helm values and Kubernetes
-manifests. It needs no credentials, and makes no network call.
+Reads Terraform and OpenTofu (source, plans and state), Terragrunt, Bicep, ARM
+templates, az output, aks-engine API models, Cluster API, Azure Service
+Operator, Crossplane, Helm values and Kubernetes manifests.
 
-Any option can be set in .weir.yaml. A comment "weir:ignore RULE" on or above a line silences a finding.
+Options can also be set in .weir.yaml. To silence one finding, put the comment
+"weir:ignore RULE" on or above its line.
+
+Exits 1 on a finding (see --fail-on), and 2 if it could not check.
 
 Examples:
   weir check .
@@ -23,39 +26,45 @@ const append = (value: string, earlier: string[] = []): string[] => [...earlier,
 export function addCheck(program: Command): void {
   program
     .command("check")
-    .description("find SNAT, SKU, subnet and Service faults in files, before deploying")
-    .argument("<path...>", "files, folders, or - for standard input; they are judged together")
-    .addOption(choice("--format <format>", "form of the report", ["text", "json", "sarif", "github"], "text"))
+    .summary("find SNAT, SKU, subnet and Service problems before you deploy")
+    .description(
+      "Finds SNAT, SKU, subnet and Service problems in infrastructure code and manifests. It needs no credentials, and makes no network call.",
+    )
+    .argument("<path...>", "files, folders, or - for standard input; all are checked as one deployment")
+    .addOption(choice("--format <format>", "output format", ["text", "json", "sarif", "github"], "text"))
     .option(
       "--max-nodes <count>",
-      "size that a cluster may grow to, before surge",
+      "node count that a cluster may grow to, not counting upgrade surge",
       wholeNumber(1, MOST_NODES),
     )
     .option("--parameters <file>", "parameter file for ARM templates and Bicep")
     .option("--var-file <file>", "Terraform variables file; may be repeated", append)
     .option("--var <name=value>", "Terraform or manifest variable; may be repeated", append)
     .addOption(
-      choice("--cloud <cloud>", "where Services run, if their annotations do not show it", ["azure", "aws"]),
-    )
-    .addOption(choice("--controller <name>", "what serves the Services that have no class", [...CONTROLLERS]))
-    .option("--quota <name=count>", "an AWS quota that was raised; may be repeated", quota)
-    .addOption(
-      choice(
-        "--fail-on <severity>",
-        "least severe finding that exits 1",
-        ["error", "warning", "unknown"],
-        "error",
-      ),
+      choice("--cloud <cloud>", "the cloud that the Services run on, if their annotations do not show it", [
+        "azure",
+        "aws",
+      ]),
     )
     .addOption(
-      new Option("--ignore <rule>", "leave a rule out; may be repeated").argParser<string[] | undefined>(
+      choice("--controller <name>", "the controller of Services with no loadBalancerClass", [...CONTROLLERS]),
+    )
+    .option(
+      "--quota <name=count>",
+      "an AWS quota that you had raised, such as rulesPerSecurityGroup=200; may be repeated",
+      quota,
+    )
+    .addOption(failOnOption())
+    .addOption(
+      new Option("--ignore <rule>", "skip this rule; may be repeated").argParser<string[] | undefined>(
         (rules, earlier = []) => [...earlier, ...rules.split(",")],
       ),
     )
-    .option("--exclude <glob>", "files or folders to leave out; may be repeated", append)
-    .option("--baseline <file>", "earlier JSON report, whose findings are left out")
-    .option("--update-baseline", "write the present findings to the baseline file")
+    .option("--exclude <glob>", "skip these files or folders; may be repeated", append)
+    .option("--baseline <file>", "report only findings that are not in this earlier JSON report")
+    .option("--update-baseline", "write the current findings to the --baseline file")
     .option("--config <file>", "settings file (default: the nearest .weir.yaml)")
+    .showHelpAfterError(usageHint("weir check infra/ --format json"))
     .addHelpText("after", HELP)
     .action(async (paths: string[], _flags: unknown, command: Command) => {
       const { runCheck } = await import("./check-run.ts");

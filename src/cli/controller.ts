@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { ControllerOptions } from "../app/controller.ts";
 import type { LogLevel } from "../runtime/log.ts";
 import { EXIT, shutdownSignal } from "./exit.ts";
-import { choice, logLevelOption } from "./options.ts";
+import { choice, logLevelOption, storeOption, usageHint } from "./options.ts";
 
 interface ControllerFlags extends Omit<ControllerOptions, "cloudConfigFile" | "configFile" | "adminListen"> {
   readonly cloudConfig?: string;
@@ -13,36 +13,59 @@ interface ControllerFlags extends Omit<ControllerOptions, "cloudConfigFile" | "c
 
 const EXAMPLES = `
 Examples:
-  weir controller --cloud azure --cloud-config azure.json --admin-listen 127.0.0.1:8080
+  weir controller --cloud azure --cloud-config azure.json
+  weir controller --cloud aws --admin-listen 127.0.0.1:8080
 
-  Before a take-over; exits 0 only if Weir would change nothing:
-  weir controller --cloud azure --cloud-config azure.json --claim-unclassed --dry-run --once`;
+Before you replace the stock controller, see whether Weir would change anything:
+  weir controller --cloud-config azure.json --claim-unclassed --dry-run --once`;
+
+// Set here, because Commander would print "(default: false)" after each.
+const OFF_UNLESS_GIVEN = { claimUnclassed: false, dryRun: false, once: false };
 
 const LINGER_LIMIT_MS = 1000;
 
 export function addController(program: Command): void {
   program
     .command("controller")
-    .summary("give Kubernetes Services cloud load balancers")
+    .summary("run the load balancer controller for Kubernetes Services")
     .description(
-      "Gives cloud load balancers to Services of class weir/load-balancer. Logs JSON to standard error.",
+      "Creates and maintains cloud load balancers for Services with loadBalancerClass weir/load-balancer. Logs JSON to standard error.",
     )
     .addOption(choice("--cloud <name>", "the cluster's cloud", ["azure", "aws"], "azure"))
-    .option("--cloud-config <file>", "the stock azure.json, or AWS's INI file")
-    .option("--config <file>", "Weir's own settings: quotas, and outbound rules on Azure")
-    .option("--kubeconfig <file>", "else KUBECONFIG, the pod's service account or ~/.kube/config")
-    .option("--cluster-name <name>", "as given to the stock controller", clusterName, "kubernetes")
+    .option(
+      "--cloud-config <file>",
+      "cloud-provider-azure's azure.json (required on Azure), or cloud-provider-aws's INI file",
+    )
+    .option("--config <file>", "Weir's own settings, as YAML: raised quotas, and outbound rules on Azure")
+    .option(
+      "--kubeconfig <file>",
+      "the cluster to serve (default: KUBECONFIG, else the pod's service account, else ~/.kube/config)",
+    )
+    .option(
+      "--cluster-name <name>",
+      "used in cloud resources' names and tags; give the same as to cloud-controller-manager",
+      clusterName,
+      "kubernetes",
+    )
     .option(
       "--claim-unclassed",
-      "also serve Services with no class; turn the stock controller off first",
-      false,
+      "also serve Services with no loadBalancerClass; first turn off the service controller in cloud-controller-manager",
     )
-    .addOption(choice("--pool-type <type>", "for new backend pools on Azure", ["ip", "nic"]))
-    .option("--dry-run", "print the plan as a diff; take no Lease and change nothing", false)
-    .option("--once", "stop when done; exit 1 if a Service failed or, with --dry-run, on any change", false)
-    .option("--store <url>", "share the API budget through Valkey or Redis: redis://HOST:PORT")
+    .addOption(
+      choice("--pool-type <type>", "Azure: whether new backend pools hold IP addresses or NICs", [
+        "ip",
+        "nic",
+      ]),
+    )
+    .option("--dry-run", "print the planned changes as a diff, and change nothing")
+    .option(
+      "--once",
+      "reconcile every Service, then exit; exit 1 if one failed or, with --dry-run, if anything would change",
+    )
+    .addOption(storeOption())
     .option("--admin-listen <host:port>", "serve /healthz, /readyz and /metrics")
     .addOption(logLevelOption())
+    .showHelpAfterError(usageHint("weir controller --cloud azure --cloud-config azure.json --dry-run"))
     .addHelpText("after", EXAMPLES)
     .action(run);
 }
@@ -56,6 +79,7 @@ async function run({ cloudConfig, config, adminListen, logLevel, ...flags }: Con
     import("../runtime/terminal.ts"),
   ]);
   const options = {
+    ...OFF_UNLESS_GIVEN,
     ...flags,
     cloudConfigFile: cloudConfig,
     configFile: config,

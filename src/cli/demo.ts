@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { InputError } from "../runtime/input-error.ts";
 import type { DemoOptions, DemoResult } from "../sim/demo/demo.ts";
 import { EXIT } from "./exit.ts";
-import { choice, wholeNumber } from "./options.ts";
+import { choice, rateLimitsOption, seedOption, usageHint, wholeNumber } from "./options.ts";
 
 interface DemoFlags extends Omit<DemoOptions, "files" | "configFile" | "cloudConfigFile"> {
   readonly cloudConfig?: string;
@@ -26,44 +26,59 @@ export function addDemo(program: Command): void {
     .command("demo")
     .summary("try the controller on an emulated cloud, with no account")
     .description(
-      "Runs the real controller on an emulated cloud and cluster, in virtual time. Exits 1 if a Service has an error.",
+      "Runs the controller against an emulated cloud and cluster, on a simulated clock, and shows what it creates. Exits 1 if a Service has an error.",
     )
     .argument(
       "[file...]",
-      "manifests with Services and, if wanted, Nodes and EndpointSlices; other kinds are skipped",
+      "manifests of Services, and optionally of Nodes and EndpointSlices; other kinds are skipped",
     )
     .addOption(choice("--cloud <name>", "the cloud to emulate", ["azure", "aws"], "azure"))
     .option(
       "--nodes <n>",
-      "nodes in the cluster (default: those in the files, else 3)",
+      "number of nodes (default: those in the files, else 3)",
       wholeNumber(0, MOST_NODES),
     )
     .option(
       "--services <n>",
-      "public Services to make, if no file is given (default: 3)",
+      "number of public Services to create, if no file is given (default: 3)",
       wholeNumber(0, MOST_SERVICES),
     )
     .addOption(
-      choice("--sku <sku>", "of Azure's load balancers; standard unless given", ["standard", "basic"]),
+      choice("--sku <sku>", "Azure: the load balancer SKU; standard unless given", ["standard", "basic"]),
     )
     .addOption(
-      choice("--pool-type <type>", "of Azure's backend pools; ip unless the SKU is basic", ["ip", "nic"]),
+      choice(
+        "--pool-type <type>",
+        "Azure: whether backend pools hold IP addresses or NICs; ip unless the SKU is basic",
+        ["ip", "nic"],
+      ),
     )
-    .addOption(
-      choice("--limits <regime>", "the cloud's API rate limits", ["current", "legacy", "none"], "current"),
+    .addOption(rateLimitsOption())
+    .option(
+      "--config <file>",
+      "the controller's settings, as YAML: raised quotas, and outbound rules on Azure",
     )
-    .option("--config <file>", "the controller's settings: quotas, and outbound rules on Azure")
-    .option("--cloud-config <file>", "an azure.json, of which the list of several load balancers is used")
-    .option("--assume-exists", "on AWS, make up the subnets and security groups that the Services name")
-    .option("--seed <n>", "the same seed gives the same run", wholeNumber(0, 2 ** 32 - 1), 1)
+    .option(
+      "--cloud-config <file>",
+      "Azure: take multipleStandardLoadBalancerConfigurations from this azure.json",
+    )
+    .option(
+      "--assume-exists",
+      "AWS: create, in the emulator, the subnets and security groups that the Services name",
+    )
+    .addOption(seedOption())
     .option("--json", "print JSON")
+    .showHelpAfterError(usageHint("weir demo --cloud aws --services 3"))
     .addHelpText("after", EXAMPLES)
     .action(run);
 }
 
 async function run(files: string[], { config, cloudConfig, json, ...flags }: DemoFlags): Promise<void> {
   if (files.length > 0 && flags.services !== undefined) {
-    throw new InputError("--services makes Services, and so do the files.", "Give one or the other.");
+    throw new InputError(
+      "Both --services and manifest files were given.",
+      "Leave --services out to use the Services in the files.",
+    );
   }
   const [{ demoJson, describeDemo }, { painterFor }] = await Promise.all([
     import("../sim/demo/report.ts"),

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { ServeAwsOptions, ServeAzureOptions } from "../emulator/serve.ts";
 import { InputError } from "../runtime/input-error.ts";
 import { shutdownSignal } from "./exit.ts";
-import { choice, seconds, wholeNumber } from "./options.ts";
+import { choice, rateLimitsOption, seconds, usageHint, wholeNumber } from "./options.ts";
 
 const MOST_NODES = 5000;
 const MOST_SCALE_SETS = 1000;
@@ -13,7 +13,7 @@ const EXAMPLE = `
 Example:
   weir emulator --dir cloud --nodes 50
 
-  Then, in another shell, against a cluster that is yours to play with:
+Then, in another shell, against a test cluster:
   . cloud/env
   kubectl create -f cloud/nodes.json
   weir controller --cloud azure --cloud-config cloud/azure.json`;
@@ -21,30 +21,32 @@ Example:
 export function addEmulator(program: Command): void {
   program
     .command("emulator")
-    .summary("serve a local cloud with the real one's limits")
+    .summary("run a local Azure or AWS API that enforces the real limits")
     .description(
-      "Serves an emulated Azure or AWS over HTTPS on 127.0.0.1, in real time. It forgets all when it stops.",
+      "Serves an emulated Azure or AWS API over HTTPS on 127.0.0.1. Its state is in memory, and is lost when it stops.",
     )
-    .requiredOption("--dir <dir>", "where to write ca.pem, azure.json or aws.ini, nodes.json and env")
+    .requiredOption(
+      "--dir <dir>",
+      "required: the folder for the files that clients need: ca.pem, env, nodes.json, and azure.json or aws.ini",
+    )
     .addOption(choice("--cloud <name>", "the cloud to emulate", ["azure", "aws"], "azure"))
-    .option("--port <n>", "0 takes any free one", wholeNumber(0, 65_535), 0)
-    .option("--nodes <n>", "instances in all", wholeNumber(0, MOST_NODES), 3)
+    .option("--port <n>", "port to listen on; 0 takes any free one", wholeNumber(0, 65_535), 0)
+    .option("--nodes <n>", "number of nodes", wholeNumber(0, MOST_NODES), 3)
     .option(
       "--scale-sets <n>",
-      "Azure: how many sets share them; 1 unless given",
+      "Azure: number of scale sets to spread the nodes over (default: 1)",
       wholeNumber(1, MOST_SCALE_SETS),
     )
     .addOption(
-      choice("--sku <sku>", "Azure: the balancers' SKU in azure.json; standard unless given", [
+      choice("--sku <sku>", "Azure: the loadBalancerSku in azure.json; standard unless given", [
         "standard",
         "basic",
       ]),
     )
     .option("--dual-stack", "Azure: give the network and the nodes IPv6 too")
-    .addOption(
-      choice("--limits <regime>", "the cloud's API rate limits", ["current", "legacy", "none"], "current"),
-    )
-    .option("--write-seconds <s>", "how long each write takes", seconds, 2)
+    .addOption(rateLimitsOption())
+    .option("--write-seconds <s>", "how long each create, update or delete takes", seconds, 2)
+    .showHelpAfterError(usageHint("weir emulator --dir cloud --nodes 50"))
     .addHelpText("after", EXAMPLE)
     .action(run);
 }

@@ -6,14 +6,15 @@ import { DEFAULT_MAX_WAIT_SECONDS, MIB, MIN_MEMORY_BYTES } from "../gateway/boun
 import { TOOLS } from "../gateway/setup/tools.ts";
 import type { LogLevel } from "../runtime/log.ts";
 import { shutdownSignal } from "./exit.ts";
-import { choice, logLevelOption, seconds } from "./options.ts";
+import { choice, logLevelOption, seconds, storeOption, usageHint } from "./options.ts";
 
 const PUBLIC_ARM = "https://management.azure.com";
 
 const SERVE_EXAMPLE = `
 Examples:
   weir gateway run -- terraform apply
-  weir gateway --proxy-listen 0.0.0.0:3128 --proxy-ca-cert ca/ca.crt --proxy-ca-key ca/ca.key \\
+  weir gateway --proxy-listen 0.0.0.0:3128 \\
+    --proxy-ca-cert ca/ca.crt --proxy-ca-key ca/ca.key \\
     --allow-host login.microsoftonline.com --admin-listen 127.0.0.1:9090
   weir gateway --listen 0.0.0.0:8443 --tls-cert tls.crt --tls-key tls.key`;
 
@@ -30,79 +31,116 @@ Examples:
 export function addGateway(program: Command): void {
   const gateway = program
     .command("gateway")
-    .summary("share one API budget among all tools that call Azure")
-    .description("Hold one fair budget for every tool that calls Azure Resource Manager.")
-    .option("--proxy-listen <host:port>", "serve as the HTTPS_PROXY of other tools")
-    .option("--proxy-ca-cert <file>", "the CA with which the proxy answers under Resource Manager's name")
-    .option("--proxy-ca-key <file>", "its private key; `weir gateway ca` makes both")
+    .summary("keep Terraform, az and other tools within Azure's rate limits")
+    .description(
+      "A proxy for Azure Resource Manager. It queues calls that would be throttled, and shares the subscription's rate limits fairly among its clients.",
+    )
+    .optionsGroup("Proxy mode, for tools that set HTTPS_PROXY:")
+    .option(
+      "--proxy-listen <host:port>",
+      "listen here as a proxy; the reverse proxy is then off, unless one of its options is given",
+    )
+    .option(
+      "--proxy-ca-cert <file>",
+      "the CA that signs the proxy's certificate for Resource Manager; clients must trust it",
+    )
+    .option("--proxy-ca-key <file>", "the CA's private key; `weir gateway ca` makes both")
     .option(
       "--allow-host <pattern>",
-      "another host that the proxy may tunnel to, such as *.blob.core.windows.net; repeatable",
+      "another host that the proxy may tunnel to, such as *.blob.core.windows.net; may be repeated",
       collect,
     )
+    .optionsGroup("Reverse proxy, for tools that take a custom endpoint:")
     .option(
       "--listen <host:port>",
-      "serve as a reverse proxy, which --proxy-listen alone turns off; beyond loopback, TLS is required",
+      "listen here; any address but loopback needs --tls-cert",
       "127.0.0.1:8443",
     )
-    .option("--tls-cert <file>", "the reverse proxy's certificate chain, as PEM; reloaded when it changes")
+    .option("--tls-cert <file>", "the certificate chain, as PEM; reloaded when it changes")
     .option("--tls-key <file>", "its private key, as PEM")
-    .option("--public-url <url>", "where links in its replies point (default: where the client reached it)");
+    .option(
+      "--public-url <url>",
+      "the gateway's URL in paging and polling links (default: the URL that the client used)",
+    )
+    .optionsGroup("Options:");
   addBudgetOptions(gateway)
     .option(
       "--memory-limit <size>",
-      "refuse calls before they need more, such as 512Mi (default: the container's limit)",
+      "refuse new calls rather than use more memory than this, such as 512Mi (default: the container's limit)",
       memorySize,
     )
     .option("--admin-listen <host:port>", "serve the status page, metrics and health checks")
     .addOption(logLevelOption())
+    .showHelpAfterError(usageHint("weir gateway run -- terraform apply"))
     .addHelpText("after", SERVE_EXAMPLE)
     .hook("preSubcommand", handFlagsDown)
     .action(serve);
   addBudgetOptions(gateway.command("run"))
-    .description("Run one command behind a private gateway, and say what it spent.")
+    .summary("run one command through a temporary gateway")
+    .description(
+      "Runs one command through a temporary gateway, then reports its API calls. Exits with the command's status.",
+    )
     .usage("[options] -- <command> [args...]")
     .argument("<command>", "any program that honours HTTPS_PROXY")
     .argument("[args...]", "its arguments")
     .passThroughOptions()
+    .showHelpAfterError(usageHint("weir gateway run -- terraform apply"))
     .addHelpText("after", RUN_EXAMPLE)
     .action(run);
   gateway
     .command("ca")
-    .description("Make the CA for --proxy-listen. It can sign for Resource Manager's names only.")
-    .requiredOption("--dir <dir>", "gets ca.crt and ca.key")
+    .summary("create the CA for proxy mode")
+    .description(
+      "Creates the CA that --proxy-listen needs. It can sign certificates for Resource Manager's host names only.",
+    )
+    .requiredOption("--dir <dir>", "required: the folder for ca.crt and ca.key")
+    .showHelpAfterError(usageHint("weir gateway ca --dir ca"))
     .addHelpText("after", "\nExample:\n  weir gateway ca --dir ca")
     .action(makeCa);
   gateway
     .command("setup")
-    .description("Print all that a tool needs in order to use a standing gateway.")
-    .argument("<tool>", `${TOOLS.join(", ")}; with --proxy-url, any other too`)
+    .summary("print a tool's settings for a running gateway")
+    .description("Prints the settings that point a tool at a running gateway. It changes nothing.")
+    .argument("<tool>", `${TOOLS.join(", ")}; with --proxy-url, any other tool too`)
     .addOption(
-      new Option("--proxy-url <url>", "where the tool reaches the gateway's --proxy-listen").conflicts(
-        "publicUrl",
-      ),
+      new Option(
+        "--proxy-url <url>",
+        "proxy mode: the URL at which the tool reaches --proxy-listen",
+      ).conflicts("publicUrl"),
     )
-    .option("--public-url <url>", "or where it reaches the reverse proxy", "https://localhost:8443")
+    .option(
+      "--public-url <url>",
+      "reverse proxy: the URL at which the tool reaches --listen",
+      "https://localhost:8443",
+    )
     .option("--ca-cert <file>", "the CA that signed the gateway's certificate (default: gateway-ca.pem)")
     .option("--upstream <url>", "the gateway's upstream, which decides the token audience", PUBLIC_ARM)
+    .showHelpAfterError(
+      usageHint("weir gateway setup terraform --proxy-url http://HOST:3128 --ca-cert ca/ca.crt"),
+    )
     .addHelpText("after", SETUP_EXAMPLE)
     .action(printSetup);
 }
 
 function addBudgetOptions(command: Command): Command {
   return command
-    .option("--upstream <url>", "Azure Resource Manager", PUBLIC_ARM)
+    .option("--upstream <url>", "the Resource Manager endpoint", PUBLIC_ARM)
     .addOption(
-      choice("--mode <mode>", "observe counts calls and delays none", ["enforce", "observe"], "enforce"),
+      choice(
+        "--mode <mode>",
+        "observe only counts calls, and delays none",
+        ["enforce", "observe"],
+        "enforce",
+      ),
     )
     .option(
       "--max-wait <seconds>",
-      "longest wait for the budget, before a 429",
+      "how long a call may be queued before it gets a 429",
       seconds,
       DEFAULT_MAX_WAIT_SECONDS,
     )
-    .option("--store <url>", "share the budget through Valkey or Redis: redis://HOST:PORT")
-    .option("--config <file>", "names, weights and waits of clients, as YAML");
+    .addOption(storeOption())
+    .option("--config <file>", "each client's name, weight and longest wait, as YAML");
 }
 
 function collect(value: string, earlier: readonly string[] = []): string[] {
@@ -124,7 +162,7 @@ function handFlagsDown(gateway: Command, subcommand: Command): void {
     if (gateway.getOptionValueSource(name) !== "cli") continue;
     if (!subcommand.options.some(({ long }) => long === option.long)) {
       subcommand.error(
-        `error: ${option.long} is for serving, and means nothing to ${subcommand.name()}. Leave it out.`,
+        `error: ${option.long} does not apply to \`weir gateway ${subcommand.name()}\`. Leave it out.`,
       );
     }
     subcommand.setOptionValueWithSource(name, gateway.getOptionValue(name), "cli");

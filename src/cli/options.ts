@@ -23,5 +23,33 @@ export function choice(
 }
 
 export function logLevelOption(): Option {
-  return choice("--log-level <level>", "least severe level to log", LOG_LEVELS, "info");
+  return choice("--log-level <level>", "log messages of this level and above", LOG_LEVELS, "info");
+}
+
+export function failOnOption(): Option {
+  const description = "exit 1 on a finding of this severity or worse";
+  return choice("--fail-on <severity>", description, ["error", "warning", "unknown"], "error");
+}
+
+export function rateLimitsOption(): Option {
+  const description = "the cloud's API rate limits; legacy is Azure's from before 2024";
+  return choice("--limits <regime>", description, ["current", "legacy", "none"], "current");
+}
+
+export function seedOption(): Option {
+  return new Option("--seed <n>", "random seed; the same seed repeats a run exactly")
+    .argParser(wholeNumber(0, 2 ** 32 - 1))
+    .default(1);
+}
+
+export function storeOption(): Option {
+  return new Option(
+    "--store <url>",
+    "share API rate limits with other processes through Valkey or Redis: redis://HOST:PORT",
+  );
+}
+
+/** Follows an error in the command line. Commander's own message gives the cause, and this shows a line that works. */
+export function usageHint(example: string): string {
+  return `For example: ${example}\nAdd --help for all the options.`;
 }

@@ -6,7 +6,7 @@ import { painterFor } from "../runtime/terminal.ts";
 import { SCENARIOS, type ScenarioName } from "../sim/simulate/names.ts";
 import type { Simulation } from "../sim/simulate/result.ts";
 import { EXIT } from "./exit.ts";
-import { wholeNumber } from "./options.ts";
+import { seedOption, usageHint, wholeNumber } from "./options.ts";
 
 interface SimulateFlags {
   readonly seed: number;
@@ -17,6 +17,14 @@ interface SimulateFlags {
 }
 
 const EXAMPLES = `
+Scenarios:
+  per-instance-storm    a 50-node scale set joins a Basic load balancer
+  sku-mismatch          scale sets grow from zero and join a Standard one
+  subscription-penalty  100 AKS clusters are built in one subscription
+  snat-ceiling          a cluster outgrows the SNAT ports of its outbound IP
+  retry-forever         AWS refuses a Service: two subnets are in one zone
+  chaos                 random edits and faults, with invariants checked
+
 Examples:
   weir simulate snat-ceiling --html snat.html
   weir simulate chaos --runs 200`;
@@ -25,13 +33,16 @@ export function addSimulate(program: Command): void {
   program
     .command("simulate")
     .summary("replay a known failure, or test under random faults")
-    .description("Runs the production code on an emulated cloud in virtual time. Exits 1 on a violation.")
+    .description(
+      "Runs the controller or the gateway against an emulated cloud, on a simulated clock. Exits 1 if Weir breaks an invariant.",
+    )
     .addArgument(new Argument("<scenario>", "what to run").choices([...Object.keys(SCENARIOS), "chaos"]))
-    .option("--seed <n>", "the same seed gives the same run", wholeNumber(0, 2 ** 32 - 1), 1)
-    .option("--runs <n>", "how many seeds to run, from --seed up", wholeNumber(1, 1_000_000), 1)
+    .addOption(seedOption())
+    .option("--runs <n>", "number of runs, each with the next seed", wholeNumber(1, 1_000_000), 1)
     .option("--json", "print JSON")
-    .option("--html <file>", "also write the timelines as one page")
-    .option("--trace", "log every step of a chaos run to standard error")
+    .option("--html <file>", "also write the timelines to this HTML file")
+    .option("--trace", "chaos only: log every step to standard error")
+    .showHelpAfterError(usageHint("weir simulate snat-ceiling"))
     .addHelpText("after", EXAMPLES)
     .action(runSimulate);
 }

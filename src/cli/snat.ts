@@ -4,7 +4,7 @@ import type { SnatQuestion } from "../snat/plan.ts";
 import { TOOLS, type Tool } from "../snat/settings.ts";
 import { parseSurge, type Surge } from "../snat/surge.ts";
 import { EXIT } from "./exit.ts";
-import { wholeNumber } from "./options.ts";
+import { usageHint, wholeNumber } from "./options.ts";
 
 interface SnatFlags extends Omit<SnatQuestion, "portsPerNode"> {
   readonly ports?: number;
@@ -19,36 +19,44 @@ export function addSnat(program: Command): void {
     .command("snat")
     .summary("size an Azure cluster's outbound IPs and SNAT ports")
     .description(
-      "Sizes outbound IPs and SNAT ports. Whichever is left out is solved for. Exits 1 if they do not fit.",
+      "Works out the outbound IPs and SNAT ports that an Azure cluster needs. Give --ips or --ports to get the other, or both to check them. Exits 1 if the nodes do not fit.",
     )
-    .requiredOption("--nodes <n[,n...]>", "each pool's largest size", listOf(wholeNumber(0, MAX_COUNT)))
-    .option("--ips <n>", "outbound IPs (1, if --ports is left out too)", wholeNumber(1, MAX_COUNT))
+    .requiredOption(
+      "--nodes <n[,n...]>",
+      "required: the maximum node count of each node pool",
+      listOf(wholeNumber(0, MAX_COUNT)),
+    )
+    .option("--ips <n>", "number of outbound IPs (1, if --ports is left out too)", wholeNumber(1, MAX_COUNT))
     .option(
       "--ports <n>",
-      "ports for each node; 0 is Azure's automatic allocation",
+      "SNAT ports allocated to each node; 0 is Azure's automatic allocation",
       wholeNumber(0, MAX_COUNT),
     )
     .option(
       "--surge <n|n%[,...]>",
-      "nodes that an upgrade adds: one figure, or one for each pool (default: 10%, rounded up)",
+      "max surge in an upgrade: one value, or one for each pool (default: 10%, rounded up)",
       surges,
     )
     .option(
       "--min-nodes <n>",
-      "the smallest size, to show the tiers that --ports 0 crosses",
+      "the minimum node count; with --ports 0, shows the sizes at which Azure changes the allocation",
       wholeNumber(0, MAX_COUNT),
     )
     .option(
       "--inbound-ports <p[,p...]>",
-      "ports of inbound rules on the same IP",
+      "frontend ports of inbound rules that share the outbound IP",
       listOf(wholeNumber(1, 65_535)),
     )
-    .option("--nat-gateway", "size a NAT gateway, not an outbound rule")
+    .option("--nat-gateway", "size a NAT gateway instead of an outbound rule")
     .addOption(
-      new Option("--tool <name>", "print the settings of this tool only").choices(TOOLS).conflicts("json"),
+      new Option("--tool <name>", "print the settings for this tool only").choices(TOOLS).conflicts("json"),
     )
     .option("--json", "print JSON")
-    .addHelpText("after", "\nExample:\n  weir snat --nodes 3,100 --surge 1,33% --ports 1024 --tool terraform")
+    .showHelpAfterError(usageHint("weir snat --nodes 100 --ports 1024"))
+    .addHelpText(
+      "after",
+      "\nExamples:\n  weir snat --nodes 100 --ports 1024\n  weir snat --nodes 3,100 --surge 1,33% --ports 1024 --tool terraform",
+    )
     .action(runSnat);
 }
 
@@ -64,7 +72,14 @@ async function runSnat({ ports, json, tool, ...rest }: SnatFlags): Promise<void>
     process.exitCode = plan.fits ? EXIT.fine : EXIT.foundProblem;
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
-    throw new InputError(error.message, "Change that flag, or leave it out.");
+    const flags = {
+      "--ips": rest.ips,
+      "--ports": ports,
+      "--surge": rest.surge,
+      "--min-nodes": rest.minNodes,
+    };
+    const given = Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : flag));
+    throw new InputError(error.message, `Change ${given.join(" or ")}, or leave it out.`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../runtime/clock.ts";
-import { choice } from "./options.ts";
+import { choice, failOnOption, usageHint } from "./options.ts";
 import type { SurveyFlags } from "./survey-run.ts";
 
 const UNIT_MS: Readonly<Record<string, number>> = { m: MINUTE_MS, h: HOUR_MS, d: DAY_MS };
@@ -8,42 +8,37 @@ const UNIT_MS: Readonly<Record<string, number>> = { m: MINUTE_MS, h: HOUR_MS, d:
 const [MIN_SINCE_MS, MAX_SINCE_MS] = [15 * MINUTE_MS, 30 * DAY_MS];
 
 const HELP = `
-It only reads. With no flags it signs in as the Azure CLI's user, and surveys the CLI's current subscription.
+It only reads. By default it uses your az login, and the Azure CLI's current
+subscription. Exits 1 on a finding (see --fail-on), and 2 if it could not run.
 
 Examples:
   weir survey --demo
   weir survey --since 24h
-  weir survey --subscription ID --subscription OTHER_ID --format html > survey.html`;
+  weir survey --subscription ID --subscription OTHER --format html > survey.html`;
 
 export function addSurvey(program: Command): void {
   program
     .command("survey")
-    .summary("rank an Azure subscription's clusters by the limit that each meets first")
+    .summary("find the clusters in an Azure subscription that are closest to a limit")
     .description(
-      "Measures SNAT use, subnet and quota headroom, and API throttling in Azure subscriptions, with any controller.",
+      "Measures SNAT use, subnet and quota headroom, and API throttling in Azure subscriptions, and ranks their clusters by the limit that each will reach first. The clusters need not run Weir.",
     )
-    .option("--subscription <id>", "subscription to survey; may be repeated", subscriptionIds)
+    .option("--subscription <id>", "ID of a subscription to survey; may be repeated", subscriptionIds)
     .addOption(
       new Option("--since <duration>", "how far back to measure, from 15m to 30d")
         .argParser(duration)
         .default(7 * DAY_MS, "7d"),
     )
-    .option("--cloud-config <file>", "sign in with this azure.json, not with the Azure CLI")
-    .addOption(choice("--format <format>", "form of the report", ["text", "json", "html"], "text"))
-    .addOption(
-      choice(
-        "--fail-on <severity>",
-        "least severe finding that exits 1",
-        ["error", "warning", "unknown"],
-        "error",
-      ),
-    )
+    .option("--cloud-config <file>", "sign in with this azure.json, instead of the Azure CLI")
+    .addOption(choice("--format <format>", "output format", ["text", "json", "html"], "text"))
+    .addOption(failOnOption())
     .addOption(
       new Option("--demo", "survey an emulated subscription, with no account").conflicts([
         "subscription",
         "cloudConfig",
       ]),
     )
+    .showHelpAfterError(usageHint("weir survey --since 24h --format json"))
     .addHelpText("after", HELP)
     .action(async (flags: SurveyFlags) => (await import("./survey-run.ts")).runSurvey(flags));
 }

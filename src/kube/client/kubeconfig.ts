@@ -111,7 +111,8 @@ async function targetFrom(
       if (index >= 0) return { file: document.file, value: all?.[index], lineOf };
     }
     const place = { file: chooser.document.file, line: chooser.document.lineOf(["current-context"]) };
-    throw new InputError(`The ${kind} "${name}" is not defined.`, REMEDY, place);
+    const remedy = kind === "context" ? "Use one that `kubectl config get-contexts` lists." : REMEDY;
+    throw new InputError(`The ${kind} "${name}" is not defined.`, remedy, place);
   };
   const { cluster, user, namespace } = validate(contextEntry, entry("context", chosen), REMEDY).context;
   return {

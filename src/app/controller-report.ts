@@ -4,15 +4,12 @@ import type { PlannedWrite, Preview } from "../controller/provider.ts";
 import type { Problem } from "../model/failure.ts";
 import { WEIR_CLASS } from "../model/placement.ts";
 import { type Paint, printable, type Style, table } from "../runtime/terminal.ts";
+import { counted } from "../runtime/words.ts";
 
 const MARKS = { create: "+", update: "~", delete: "-" } as const;
 const MARK_STYLES: Readonly<Record<string, Style>> = { "+": "green", "~": "yellow", "-": "red" };
 
 const NOTHING_TO_SERVE = `No Service is Weir's to serve. It serves class ${WEIR_CLASS}, and with --claim-unclassed those with none.`;
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 export function describeProblemOf(subject: string, { code, cause, remedy }: Problem): string {
   return printable(`${subject}: ${code}\n    ${cause}\n    ${remedy}`);

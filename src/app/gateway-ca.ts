@@ -4,9 +4,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ARM_HOSTS } from "../gateway/clouds.ts";
 import { createCa } from "../gateway/proxy/ca.ts";
-import { quote } from "../gateway/setup/recipes.ts";
 import { DAY_MS } from "../runtime/clock.ts";
 import { InputError, messageOf } from "../runtime/input-error.ts";
+import { shellQuoted } from "../runtime/terminal.ts";
 
 /** The server certificate lasts as long as its CA, and macOS refuses one that lasts over 825 days. */
 const LIFE_MS = 730 * DAY_MS;
@@ -36,6 +36,6 @@ export async function writeCa(dir: string, nowMs: number): Promise<string> {
   return `Wrote ${certFile}, for clients to trust, and ${keyFile}, for the gateway alone.
 The CA is good until ${new Date(nowMs + LIFE_MS).toISOString().slice(0, 10)}, and only for ${ARM_HOSTS.join(", ")}.
 
-  weir gateway --proxy-listen 127.0.0.1:3128 --proxy-ca-cert ${quote(certFile)} --proxy-ca-key ${quote(keyFile)} \\
+  weir gateway --proxy-listen 127.0.0.1:3128 --proxy-ca-cert ${shellQuoted(certFile)} --proxy-ca-key ${shellQuoted(keyFile)} \\
     --allow-host login.microsoftonline.com`;
 }

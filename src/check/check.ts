@@ -1,5 +1,5 @@
 import { InputError } from "../runtime/input-error.ts";
-import { printable } from "../runtime/terminal.ts";
+import { oneLine } from "../runtime/terminal.ts";
 import { type Capacity, type CheckReport, type Finding, type RuleId, SEVERITIES } from "./finding.ts";
 import { SourceLines } from "./input/source-lines.ts";
 import type { CheckInput } from "./input/sources.ts";
@@ -85,10 +85,6 @@ function withPrintableText<T extends object>(record: T): T {
 function printableFinding(finding: Finding): Finding {
   const { related } = finding;
   return { ...withPrintableText(finding), ...(related && { related: related.map(withPrintableText) }) };
-}
-
-function oneLine(text: string): string {
-  return printable(text).replace(/[\t\n\u2028\u2029]/g, " ");
 }
 
 /** A template that is read with two parameter files often says the same thing twice. */

@@ -4,16 +4,13 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import type { StringMap } from "../model/objects.ts";
 import { InputError, messageOf } from "../runtime/input-error.ts";
+import { shellQuoted } from "../runtime/terminal.ts";
 
 /** In every `env` file, so it also shows that a folder's files are an emulator's. */
 export const URL_VARIABLE = "WEIR_EMULATOR_URL";
 
-function quoted(value: string): string {
-  return /^[\w./:-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`;
-}
-
 export async function writeClientFiles(dir: string, env: StringMap, files: StringMap): Promise<void> {
-  const exports = Object.entries(env).map(([name, value]) => `export ${name}=${quoted(value)}\n`);
+  const exports = Object.entries(env).map(([name, value]) => `export ${name}=${shellQuoted(value)}\n`);
   const all = Object.entries({ env: exports.join(""), ...files });
   await refuseToOverwrite(
     dir,

@@ -1,5 +1,7 @@
 // What a node does with a probe or a packet that has reached it. Kubernetes' "Virtual IPs and Service Proxies", and
 // "Using Source IP" for the health check node port.
+
+import { SERVICE_NAME_LABEL } from "../model/endpoint.ts";
 import type { EndpointSliceObject, ServiceObject, ServicePortObject } from "../model/objects.ts";
 
 /** What runs in the cluster. */
@@ -73,7 +75,7 @@ export class KubeProxy {
       .filter(
         (slice) =>
           slice.metadata.namespace === metadata.namespace &&
-          slice.metadata.labels?.["kubernetes.io/service-name"] === metadata.name &&
+          slice.metadata.labels?.[SERVICE_NAME_LABEL] === metadata.name &&
           slice.addressType === (isIpv6 ? "IPv6" : "IPv4") &&
           slice.ports?.some(({ name = "" }) => !port || name === (port.name ?? "")),
       )

@@ -11,15 +11,16 @@ import { loopbackCertificates } from "./certificates.ts";
 import { URL_VARIABLE, writeClientFiles } from "./client-files.ts";
 import { type Inspectable, nodeList, withInspection } from "./inspection.ts";
 
-interface Serving {
+interface ServeOptions {
   /** Gets `ca.pem`, the cloud config, `nodes.json` and `env`. */
   readonly dir: string;
   /** On 127.0.0.1. Default: any free one. */
   readonly port?: number;
 }
 
-export type ServeAzureOptions = Serving & Omit<AzureEmulatorOptions, "origin"> & { readonly cloud?: "azure" };
-export type ServeAwsOptions = Serving & AwsEmulatorOptions & { readonly cloud: "aws" };
+export type ServeAzureOptions = ServeOptions &
+  Omit<AzureEmulatorOptions, "origin"> & { readonly cloud?: "azure" };
+export type ServeAwsOptions = ServeOptions & AwsEmulatorOptions & { readonly cloud: "aws" };
 
 export interface ServedEmulator<Emulator> {
   readonly url: string;
@@ -33,7 +34,7 @@ export interface ServedEmulator<Emulator> {
   close(): Promise<void>;
 }
 
-interface SetUp {
+interface PreparedEmulator {
   readonly emulator: Inspectable;
   readonly env: StringMap;
   readonly configName: string;
@@ -82,7 +83,7 @@ function pretty(value: object): string {
   return `${JSON.stringify(value, undefined, 2)}\n`;
 }
 
-function setUpAzure(options: AzureEmulatorOptions, clock: Clock, origin: string): SetUp {
+function setUpAzure(options: AzureEmulatorOptions, clock: Clock, origin: string): PreparedEmulator {
   const emulator = createAzureEmulator({ ...options, origin }, { clock, random: systemRandom });
   const config = emulator.cloudConfig;
   const env = {
@@ -95,7 +96,7 @@ function setUpAzure(options: AzureEmulatorOptions, clock: Clock, origin: string)
   return { emulator, env, configName: "azure.json", config: pretty(config) };
 }
 
-function setUpAws(options: AwsEmulatorOptions, clock: Clock, url: string, caFile: string): SetUp {
+function setUpAws(options: AwsEmulatorOptions, clock: Clock, url: string, caFile: string): PreparedEmulator {
   const emulator = createAwsEmulator(options, { clock, random: systemRandom });
   const env = { ...emulator.environment(url), AWS_CA_BUNDLE: caFile };
   return { emulator, env, configName: "aws.ini", config: emulator.cloudConfig() };

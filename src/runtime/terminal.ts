@@ -27,3 +27,13 @@ export function table(rows: readonly (readonly string[])[]): string {
     cell + " ".repeat((widths[column] ?? 0) - widthOf(cell));
   return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }
+
+/** As `printable`, and with no line break, so that a name from outside cannot forge a line of a report. */
+export function oneLine(text: string): string {
+  return printable(text).replace(/[\t\n\u2028\u2029]/g, " ");
+}
+
+/** For a command that the user can paste into a shell. */
+export function shellQuoted(text: string): string {
+  return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -2,6 +2,7 @@
 
 import { basename, dirname } from "node:path";
 import { InputError } from "../../runtime/input-error.ts";
+import { shellQuoted } from "../../runtime/terminal.ts";
 import type { Position, Unread } from "../model.ts";
 import { CLUSTER_KIND } from "./formats.ts";
 
@@ -126,7 +127,7 @@ export function refusalByContent(file: string, text: string): InputError | undef
   const refuse = (cause: string, remedy: string): InputError => new InputError(cause, remedy, { file });
   const head = text.slice(0, 65_536);
   if (head.startsWith("PK\u0003\u0004") && /tfplan|tfstate/.test(head)) {
-    const remedy = `Convert it: terraform show -json ${quoted(file)} | weir check -`;
+    const remedy = `Convert it: terraform show -json ${shellQuoted(file)} | weir check -`;
     return refuse("This is a plan in Terraform's own binary form.", remedy);
   }
   if (/"@module": ?"(terraform|tofu)\.ui"|(Terraform|OpenTofu) (will perform|used the selected)/.test(head)) {
@@ -142,7 +143,7 @@ export function refusalByContent(file: string, text: string): InputError | undef
     return refuse("This is Bicep source, which is read only from .bicep files.", remedy);
   }
   if (/^apiVersion:/m.test(head) && /\{[{%]/.test(head)) {
-    const chart = basename(dirname(file)) === "templates" ? quoted(dirname(dirname(file))) : "CHART";
+    const chart = basename(dirname(file)) === "templates" ? shellQuoted(dirname(dirname(file))) : "CHART";
     const remedy = `Render it first. For Helm: helm template ${chart} | weir check -`;
     return refuse("This is a template, not yet a manifest.", remedy);
   }
@@ -160,9 +161,4 @@ export function unrecognised(file: string): InputError {
       "an aks-engine API model, Kubernetes manifests, or Helm values with load balancer annotations.",
     { file },
   );
-}
-
-/** For a command that the user can paste into a shell. */
-export function quoted(path: string): string {
-  return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
 }

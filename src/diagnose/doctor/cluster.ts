@@ -2,6 +2,7 @@
 import { isUnknown, type Known, mapKnown, Unknown } from "../../check/known.ts";
 import type { Connection } from "../../kube/client/connection.ts";
 import { ClusterError, hasStatus, type ObjectName } from "../../kube/port.ts";
+import { SERVICE_NAME_LABEL } from "../../model/endpoint.ts";
 import type { LabelSelector } from "../../model/label-selector.ts";
 import { type Node, nodeFrom } from "../../model/node.ts";
 import type {
@@ -85,8 +86,6 @@ interface Page<T> {
   readonly metadata: { readonly continue?: string };
   readonly items: readonly T[];
 }
-
-export const SERVICE_NAME_LABEL = "kubernetes.io/service-name";
 
 const CORE = "/api/v1";
 const PAGE_SIZE = "250";

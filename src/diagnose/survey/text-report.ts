@@ -1,4 +1,4 @@
-import { type Paint, printable, type Style, table } from "../../runtime/terminal.ts";
+import { oneLine, type Paint, type Style, table } from "../../runtime/terminal.ts";
 import type { SurveyedCluster, SurveyFinding, SurveyReport } from "./report.ts";
 import { headline, rankingCells, subscriptionTables } from "./wording.ts";
 
@@ -65,9 +65,4 @@ function wrapped(text: string, indent: string): string {
   return oneLine(text)
     .replace(/(\S.{0,97}|\S+)(?: |$)/g, `${indent}$1\n`)
     .trimEnd();
-}
-
-/** Names come from Azure, so nothing in one may move the cursor or forge a line of the report. */
-function oneLine(text: string): string {
-  return printable(text).replace(/[\t\n\u2028\u2029]/g, " ");
 }

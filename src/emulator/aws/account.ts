@@ -57,7 +57,7 @@ interface Delays {
 }
 
 /** What AWS is not known to do. Each is off by default. */
-export interface Switches {
+export interface BehaviourSwitches {
   /** Creating a Classic Load Balancer again with the same settings is refused. */
   readonly classicCreateRefusesRepeat?: boolean;
   /** A deregistered target is gone at once, and never listed as draining. */
@@ -89,7 +89,7 @@ export class Account {
   /** The highest count that each quota has been checked against. */
   readonly quotaPeaks: Partial<Quotas> = {};
   readonly delays: Delays;
-  readonly switches: Switches;
+  readonly switches: BehaviourSwitches;
   /** Until the emulator is told what runs in the cluster, nodes answer every health check and serve every packet. */
   kubeProxy: KubeProxy | undefined;
   /** How old a resource must be for the current call to see it. */
@@ -97,7 +97,7 @@ export class Account {
   readonly #clock: Clock;
   readonly #random: Random;
 
-  constructor(clock: Clock, random: Random, delays: Delays, switches: Switches) {
+  constructor(clock: Clock, random: Random, delays: Delays, switches: BehaviourSwitches) {
     this.#clock = clock;
     this.#random = random;
     this.delays = delays;

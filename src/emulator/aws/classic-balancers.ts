@@ -37,10 +37,10 @@ export const CLASSIC_BALANCER_ACTIONS: Actions = {
       groupIds: checkedGroups(account, params.texts("SecurityGroups")),
     };
     const listeners = listenersIn(params);
-    const twin = account.classicBalancers.get(name);
-    if (twin && sameSettings(twin, settings) && !account.switches.classicCreateRefusesRepeat)
-      return { DNSName: twin.dnsName };
-    if (twin) throw new AwsError("DuplicateLoadBalancerName", `A load balancer named '${name}' exists`);
+    const existing = account.classicBalancers.get(name);
+    if (existing && sameSettings(existing, settings) && !account.switches.classicCreateRefusesRepeat)
+      return { DNSName: existing.dnsName };
+    if (existing) throw new AwsError("DuplicateLoadBalancerName", `A load balancer named '${name}' exists`);
     if (account.exceeds("classicBalancers", account.classicBalancers.size + 1)) {
       throw new AwsError("TooManyLoadBalancers", "Exceeded quota of account");
     }

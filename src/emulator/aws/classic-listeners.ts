@@ -116,8 +116,8 @@ export function addListeners(
   given: readonly ClassicListener[],
 ): void {
   const added = given.filter((listener) => {
-    const twin = balancer.listeners.get(listener.LoadBalancerPort)?.listener;
-    if (!twin || JSON.stringify(twin) === JSON.stringify(listener)) return !twin;
+    const existing = balancer.listeners.get(listener.LoadBalancerPort)?.listener;
+    if (!existing || JSON.stringify(existing) === JSON.stringify(listener)) return !existing;
     throw new AwsError("DuplicateListener", `Port ${listener.LoadBalancerPort} has another listener`);
   });
   if (account.exceeds("classicListeners", balancer.listeners.size + added.length)) {

@@ -6,11 +6,11 @@ import { KubeProxy, type Workloads } from "../kube-proxy.ts";
 import type { CallCounts, ReachQuery } from "../observation.ts";
 import {
   Account,
+  type BehaviourSwitches,
   CLUSTER_ID,
   DEFAULT_QUOTAS,
   type Quotas,
   REGION,
-  type Switches,
   VPC_ID,
 } from "./account.ts";
 import { type AwsCall, Endpoint, type InjectedError, perform } from "./endpoint.ts";
@@ -33,7 +33,7 @@ import {
 } from "./vpc.ts";
 import { type Api, Params, type XmlObject } from "./wire.ts";
 
-export interface AwsEmulatorOptions extends Switches {
+export interface AwsEmulatorOptions extends BehaviourSwitches {
   /** 3 unless given. */
   readonly nodes?: number;
   readonly limits?: LimitSet;

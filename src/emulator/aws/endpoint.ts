@@ -40,7 +40,7 @@ const ACTIONS: Readonly<Record<Api, Actions>> = {
   ec2: { ...EC2_ACTIONS, ...SECURITY_GROUP_ACTIONS, ...VPC_ACTIONS },
 };
 const APIS: readonly Api[] = ["elb", "elbv2", "ec2"];
-const SUBJECTS = [
+const RESOURCE_PARAMETERS = [
   "Name",
   "LoadBalancerName",
   "GroupName",
@@ -133,7 +133,7 @@ export class Endpoint {
       path: `/?Action=${action}&Version=${version}`,
       api: APIS.find((api) => API_VERSIONS[api] === version) ?? "elbv2",
       action,
-      resource: SUBJECTS.map((name) => params.optional(name)).find(Boolean),
+      resource: RESOURCE_PARAMETERS.map((name) => params.optional(name)).find(Boolean),
       service: serviceTag?.optional("Value"),
     };
   }

@@ -29,11 +29,11 @@ export const LISTENER_ACTIONS: Actions = {
     const balancer = balancerNamed(account, params.text("LoadBalancerArn"));
     const settings = settingsIn(account, params, balancer);
     const siblings = account.listenersOf(balancer);
-    const twin = siblings.find(({ port }) => port === settings.port);
-    if (twin?.protocol === settings.protocol && twin.targetGroup === settings.targetGroup) {
-      return { Listeners: [listenerView(twin)] };
+    const existing = siblings.find(({ port }) => port === settings.port);
+    if (existing?.protocol === settings.protocol && existing.targetGroup === settings.targetGroup) {
+      return { Listeners: [listenerView(existing)] };
     }
-    if (twin) throw duplicate();
+    if (existing) throw duplicate();
     if (siblings.length >= MAX_LISTENERS) {
       throw new AwsError("TooManyListeners", "The maximum number of listeners has been reached");
     }

@@ -36,10 +36,11 @@ export const NETWORK_BALANCER_ACTIONS: Actions = {
       ...addressingIn(params, { attachments: attachmentsIn(account, params) }),
       groupIds: checkedGroups(account, params.texts("SecurityGroups")),
     };
-    const twin = [...account.networkBalancers.values()].find((balancer) => balancer.name === name);
+    const existing = [...account.networkBalancers.values()].find((balancer) => balancer.name === name);
     // The API reference: creating with the same settings succeeds, and gives the same balancer.
-    if (twin && sameSettings(twin, settings)) return { LoadBalancers: [balancerView(account, twin)] };
-    if (twin) throw new AwsError("DuplicateLoadBalancerName", `A load balancer named '${name}' exists`);
+    if (existing && sameSettings(existing, settings))
+      return { LoadBalancers: [balancerView(account, existing)] };
+    if (existing) throw new AwsError("DuplicateLoadBalancerName", `A load balancer named '${name}' exists`);
     checkAllocations(account, settings.attachments);
     if (account.exceeds("networkBalancers", account.networkBalancers.size + 1)) {
       throw new AwsError("TooManyLoadBalancers", "The maximum number of load balancers has been reached");

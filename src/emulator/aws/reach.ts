@@ -18,7 +18,7 @@ import { admits, ownIpIn, type Packet } from "./traffic.ts";
 const AN_INTERNET_ADDRESS = "192.0.2.1";
 const A_VPC_ADDRESS = "10.255.0.4";
 
-interface Check {
+interface HealthCheckRequest {
   readonly port: number;
   readonly path: string | undefined;
   /** Such as `200,202` or `200-399`. A Classic Load Balancer takes only 200 ("Health checks" in its guide). */
@@ -33,7 +33,7 @@ interface Forwarding {
   readonly ipGroup?: TargetGroup;
   readonly instanceIds: Iterable<string>;
   readonly port: number;
-  readonly check: Check;
+  readonly check: HealthCheckRequest;
   readonly keepsClientIp: boolean;
   /** With no healthy target, a Network Load Balancer sends to all of them; a Classic one to none. */
   readonly failsOpen: boolean;
@@ -56,12 +56,12 @@ export function ipTargetsBehind(account: Account, dnsName: string, port: number)
   return listener ? ipTargetHealth(account, listener.targetGroup) : [];
 }
 
-export function classicCheck({ check }: ClassicBalancer): Check {
+export function classicCheck({ check }: ClassicBalancer): HealthCheckRequest {
   const [, port, path] = /:(\d+)(\/.*)?/.exec(check.Target) ?? [];
   return { port: Number(port), path, successCodes: "200" };
 }
 
-export function networkCheck({ check, port, isIpv6, attributes }: TargetGroup): Check {
+export function networkCheck({ check, port, isIpv6, attributes }: TargetGroup): HealthCheckRequest {
   return {
     port: Number(check.HealthCheckPort) || port,
     path: check.HealthCheckPath,
@@ -71,7 +71,7 @@ export function networkCheck({ check, port, isIpv6, attributes }: TargetGroup): 
   };
 }
 
-function isSuccess(status: number | undefined, { successCodes }: Check): boolean {
+function isSuccess(status: number | undefined, { successCodes }: HealthCheckRequest): boolean {
   return successCodes.split(",").some((range) => {
     const [least = 0, most = least] = range.split("-").map(Number);
     return status !== undefined && status >= least && status <= most;
@@ -83,7 +83,7 @@ export function passesCheck(
   account: Account,
   balancer: Balancer,
   instance: Instance,
-  check: Check,
+  check: HealthCheckRequest,
   kubeProxy: KubeProxy | undefined,
 ): boolean | undefined {
   const from = ownIpFor(balancer, instance, check);
@@ -93,7 +93,11 @@ export function passesCheck(
   return admits(account, instance.groupIds, packet) && isAnswered;
 }
 
-function ownIpFor(balancer: Balancer, { state, subnet }: Instance, { isIpv6 }: Check): string | undefined {
+function ownIpFor(
+  balancer: Balancer,
+  { state, subnet }: Instance,
+  { isIpv6 }: HealthCheckRequest,
+): string | undefined {
   return state === "running" ? ownIpIn(balancer, subnet.zone, isIpv6) : undefined;
 }
 

@@ -50,16 +50,16 @@ export const TARGET_GROUP_ACTIONS: Actions = {
       isIpv6: choiceIn(params, "IpAddressType", ["ipv4", "ipv6"]) === "ipv6",
       check: checkIn(params, params.optional("HealthCheckProtocol") === "HTTP" ? HTTP_CHECK : DEFAULT_CHECK),
     };
-    const twin = [...account.targetGroups.values()].find((group) => group.name === name);
-    if (twin) {
-      const twinSettings = {
-        protocol: twin.protocol,
-        port: twin.port,
-        targetType: twin.targetType,
-        isIpv6: twin.isIpv6,
-        check: twin.check,
+    const existing = [...account.targetGroups.values()].find((group) => group.name === name);
+    if (existing) {
+      const existingSettings = {
+        protocol: existing.protocol,
+        port: existing.port,
+        targetType: existing.targetType,
+        isIpv6: existing.isIpv6,
+        check: existing.check,
       };
-      if (JSON.stringify(twinSettings) === JSON.stringify(settings)) return viewed(account, twin);
+      if (JSON.stringify(existingSettings) === JSON.stringify(settings)) return viewed(account, existing);
       const message = `A target group with the same name '${name}' exists, but with different settings`;
       throw new AwsError("DuplicateTargetGroupName", message);
     }

@@ -12,7 +12,7 @@ import { cloudConfigFor, idOf } from "./cluster/layout.ts";
 import { buildNetwork } from "./cluster/network.ts";
 import { buildGroup, type MachineSummary, machinesOf, nodesOf } from "./cluster/node-groups.ts";
 import { instanceRoute } from "./compute/instance.ts";
-import { type AzureEmulatorOptions, type Behaviour, settingsFrom } from "./options.ts";
+import { type AzureEmulatorOptions, type ChangeableOptions, settingsFrom } from "./options.ts";
 import { copyOf, Outside } from "./outside.ts";
 import { groupRoute, TOP_ROUTES } from "./routes.ts";
 import { Cloud } from "./state/cloud.ts";
@@ -48,7 +48,7 @@ export interface AzureEmulator {
   readonly outside: Outside;
   readonly faults: AzureFaults;
   /** Changes quotas and switches from now on. What already exists is not checked again. */
-  configure(behaviour: Behaviour): void;
+  configure(behaviour: ChangeableOptions): void;
   /** Good for an hour. Each client id is a principal of its own; the default is the cluster's. */
   mintToken(clientId?: string): string;
   idOf(collection: string, name: string, resourceGroup?: string): string;

@@ -43,7 +43,7 @@ export interface Quotas {
 }
 
 /** What Azure does only at times, or is not known to do. Each is off by default. */
-export interface Switches {
+export interface BehaviourSwitches {
   /** Lists of a resource group or subscription leave out a new resource for this long (Azure/azure-cli#23454). */
   readonly listLagSeconds: number;
   /** Those lists answer 200 with no resource at all (Azure/azure-cli#24612). */
@@ -83,12 +83,12 @@ export interface Switches {
 }
 
 /** What can be changed while the emulator runs. */
-export interface Behaviour extends Partial<Switches> {
+export interface ChangeableOptions extends Partial<BehaviourSwitches> {
   /** `securityAddresses` sets both `securitySources` and `securityDestinations`. */
   readonly quotas?: Partial<Quotas & { readonly securityAddresses: number }>;
 }
 
-export interface AzureEmulatorOptions extends Behaviour {
+export interface AzureEmulatorOptions extends ChangeableOptions {
   /** Spread evenly over `scaleSets` Uniform sets, named pool1, pool2 and so on. Default: 3. */
   readonly nodes?: number;
   readonly scaleSets?: number;
@@ -111,7 +111,7 @@ export interface AzureEmulatorOptions extends Behaviour {
 }
 
 export interface Settings
-  extends Required<Omit<AzureEmulatorOptions, "nodes" | "scaleSets" | keyof Behaviour>> {
+  extends Required<Omit<AzureEmulatorOptions, "nodes" | "scaleSets" | keyof ChangeableOptions>> {
   readonly quotas: Quotas;
 }
 
@@ -138,7 +138,7 @@ const DEFAULT_QUOTAS: Quotas = {
   tags: 50,
 };
 
-const SWITCHES_OFF: Switches = {
+const SWITCHES_OFF: BehaviourSwitches = {
   listLagSeconds: 0,
   emptyLists: false,
   ignoreIfNoneMatch: false,
@@ -159,12 +159,15 @@ const SWITCHES_OFF: Switches = {
   specificErrorCodes: false,
 };
 
-export function switchesFrom(given: Partial<Switches>, current: Switches = SWITCHES_OFF): Switches {
-  const names = Object.keys(current) as (keyof Switches)[];
+export function switchesFrom(
+  given: Partial<BehaviourSwitches>,
+  current: BehaviourSwitches = SWITCHES_OFF,
+): BehaviourSwitches {
+  const names = Object.keys(current) as (keyof BehaviourSwitches)[];
   return { ...current, ...Object.fromEntries(names.map((name) => [name, given[name] ?? current[name]])) };
 }
 
-export function quotasFrom({ quotas = {} }: Behaviour, current: Quotas = DEFAULT_QUOTAS): Quotas {
+export function quotasFrom({ quotas = {} }: ChangeableOptions, current: Quotas = DEFAULT_QUOTAS): Quotas {
   const { securityAddresses: both, ...named } = quotas;
   const sides = both === undefined ? {} : { securitySources: both, securityDestinations: both };
   return { ...current, ...sides, ...named };

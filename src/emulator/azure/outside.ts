@@ -7,7 +7,7 @@ import { checkAncestors, type Target, targetOf } from "./routes.ts";
 import { type ArmError, armErrorOf } from "./state/arm-error.ts";
 import { type Cloud, LOCATION, type OutboundLoad } from "./state/cloud.ts";
 import { groupOf, keyOf } from "./state/ids.ts";
-import { type ArmResource, applyNow, type Change } from "./state/route.ts";
+import { type ArmResource, applyNow, type ValidatedWrite } from "./state/route.ts";
 
 /** Detached from the emulator's state, and with no undefined field, as if it had come over the wire. */
 export function copyOf<Value>(value: Value): Value {
@@ -97,7 +97,7 @@ export class Outside {
     return group;
   }
 
-  #apply(plan: () => Change | undefined): void {
+  #apply(plan: () => ValidatedWrite | undefined): void {
     const change = plan();
     if (!change) throw new Error("This type of resource is read-only.");
     this.#withNotification(() => applyNow(change));

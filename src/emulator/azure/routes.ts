@@ -13,12 +13,12 @@ import { poolRoute } from "./network/pool.ts";
 import { connectionRoute, privateLinkServiceKind } from "./network/private-link.ts";
 import { prefixKind, publicIpKind } from "./network/public-ip.ts";
 import { securityGroupKind } from "./network/security-group.ts";
-import { type Plain, plainSchema } from "./network/specs.ts";
+import { type GenericResource, genericResourceSchema } from "./network/specs.ts";
 import { networkKind } from "./network/virtual-network.ts";
 import { ArmError } from "./state/arm-error.ts";
 import type { Cloud, Stored } from "./state/cloud.ts";
 import { groupOf, keyOf, nameOf, parentOf, sameId, subscriptionOf, typeOf } from "./state/ids.ts";
-import { type Kind, routeFor, type TopRoute, within } from "./state/kind.ts";
+import { type ResourceKind, routeFor, type TopRoute, within } from "./state/kind.ts";
 import type { ResourceView, Route } from "./state/route.ts";
 
 /** In the order in which a resource group is emptied: each type comes before the types that it references. */
@@ -26,7 +26,7 @@ export const TOP_ROUTES: readonly TopRoute[] = [
   managedClusterRoute,
   routeFor({
     type: "Microsoft.Insights/autoscalesettings",
-    schema: plainSchema,
+    schema: genericResourceSchema,
     table: (cloud) => cloud.autoscaleSettings,
   }),
   scaleSetRoute,
@@ -43,14 +43,14 @@ export const TOP_ROUTES: readonly TopRoute[] = [
   routeFor(securityGroupKind),
   routeFor({
     type: "Microsoft.Network/routeTables",
-    schema: plainSchema,
+    schema: genericResourceSchema,
     table: (cloud) => cloud.routeTables,
   }),
 ];
 
-const groupKind: Kind<Plain> = {
+const groupKind: ResourceKind<GenericResource> = {
   type: "Microsoft.Resources/resourceGroups",
-  schema: plainSchema,
+  schema: genericResourceSchema,
   table: (cloud) => cloud.groups,
   isImmediate: () => true,
   release(cloud, { id }) {
@@ -58,7 +58,7 @@ const groupKind: Kind<Plain> = {
   },
 };
 
-function groupView({ id, order, spec, state }: Stored<Plain>): ResourceView {
+function groupView({ id, order, spec, state }: Stored<GenericResource>): ResourceView {
   const properties = { provisioningState: state };
   return {
     order,

@@ -19,7 +19,7 @@ import type {
 import { type Clock, SECOND_MS } from "../../runtime/clock.ts";
 import { type Random, randomUuid } from "../../runtime/random.ts";
 import { admitService, admitStatus, nodePortsOf } from "./service-defaults.ts";
-import { type Backend, Store } from "./store.ts";
+import { type SharedState, Store } from "./store.ts";
 
 /** A Kubernetes API server in memory. Stored objects are shared, never copied: do not change one in place. */
 export class MemoryCluster {
@@ -36,21 +36,21 @@ export class MemoryCluster {
   readonly leases: Store<LeaseObject>;
   readonly configMaps: Store<ConfigMapObject>;
   readonly events: Store<EventObject>;
-  readonly #backend: Backend;
+  readonly #shared: SharedState;
   readonly #nodePortOwners = new Map<number, string>();
   readonly #openWatches = new Set<(error: Error) => void>();
 
   constructor({ clock, random }: { readonly clock: Clock; readonly random: Random }) {
-    this.#backend = { clock, random, revision: 1 };
+    this.#shared = { clock, random, revision: 1 };
     this.uid = randomUuid(random);
-    this.services = new Store("services", this.#backend);
-    this.nodes = new Store("nodes", this.#backend);
-    this.namespaces = new Store("namespaces", this.#backend);
-    this.endpointSlices = new Store("endpointslices", this.#backend);
-    this.pods = new Store("pods", this.#backend);
-    this.leases = new Store("leases", this.#backend);
-    this.configMaps = new Store("configmaps", this.#backend);
-    this.events = new Store("events", this.#backend);
+    this.services = new Store("services", this.#shared);
+    this.nodes = new Store("nodes", this.#shared);
+    this.namespaces = new Store("namespaces", this.#shared);
+    this.endpointSlices = new Store("endpointslices", this.#shared);
+    this.pods = new Store("pods", this.#shared);
+    this.leases = new Store("leases", this.#shared);
+    this.configMaps = new Store("configmaps", this.#shared);
+    this.events = new Store("events", this.#shared);
     this.port = this.#openPort();
   }
 
@@ -142,8 +142,8 @@ export class MemoryCluster {
         reject(error);
       };
       const onAbort = (): void => cut(signal.reason);
-      const cancelTimeout = this.#backend.clock.after(WATCH_SECONDS * SECOND_MS, () => {
-        deliver({ type: "BOOKMARK", resourceVersion: String(this.#backend.revision) });
+      const cancelTimeout = this.#shared.clock.after(WATCH_SECONDS * SECOND_MS, () => {
+        deliver({ type: "BOOKMARK", resourceVersion: String(this.#shared.revision) });
         close();
         resolve();
       });

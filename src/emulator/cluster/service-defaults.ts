@@ -125,8 +125,8 @@ function withNodePorts(spec: Spec, old: Spec | undefined, isTaken: (nodePort: nu
     const former = old?.ports?.find(({ name }) => name === port.name)?.nodePort;
     const stillFree = allocates && !spec.ports?.some(({ nodePort }) => nodePort === former);
     // TCP and UDP on one port share a node port, but only when the Service is made.
-    const twin = old ? undefined : ports.find((other) => other.port === port.port)?.nodePort;
-    const wanted = asked || (stillFree ? former : undefined) || (allocates ? twin : undefined);
+    const ofSamePort = old ? undefined : ports.find((other) => other.port === port.port)?.nodePort;
+    const wanted = asked || (stillFree ? former : undefined) || (allocates ? ofSamePort : undefined);
     const path = ["spec", "ports", index, "nodePort"];
     ports.push(wanted || allocates ? { ...port, nodePort: choose(wanted, path) } : port);
   }

@@ -7,26 +7,26 @@ import { type Random, randomUuid } from "../../runtime/random.ts";
 const HISTORY_LENGTH = 1000;
 
 /** What all of one cluster's stores share. */
-export interface Backend {
+export interface SharedState {
   readonly clock: Clock;
   readonly random: Random;
   revision: number;
 }
 
-type Change<T> = Extract<WatchEvent<T>, { object: T }>;
+type ObjectEvent<T> = Extract<WatchEvent<T>, { object: T }>;
 
 /** The rules that the API server applies to every kind: identity, versions, finalizers and watch history. */
 export class Store<T extends { readonly metadata: ObjectMeta }> {
   readonly #resource: string;
-  readonly #backend: Backend;
+  readonly #shared: SharedState;
   readonly #objects = new Map<string, T>();
-  readonly #listeners = new Set<(change: Change<T>) => void>();
-  #history: Change<T>[] = [];
+  readonly #listeners = new Set<(change: ObjectEvent<T>) => void>();
+  #history: ObjectEvent<T>[] = [];
   #forgottenUpTo = 0;
 
-  constructor(resource: string, backend: Backend) {
+  constructor(resource: string, shared: SharedState) {
     this.#resource = resource;
-    this.#backend = backend;
+    this.#shared = shared;
   }
 
   get(fullName: string): T | undefined {
@@ -55,11 +55,11 @@ export class Store<T extends { readonly metadata: ObjectMeta }> {
 
   list(): Listing<T> {
     const items = [...this.#objects.keys()].sort().map((fullName) => this.require(fullName));
-    return { items, resourceVersion: String(this.#backend.revision) };
+    return { items, resourceVersion: String(this.#shared.revision) };
   }
 
   create(object: T): T {
-    const { clock, random } = this.#backend;
+    const { clock, random } = this.#shared;
     const { deletionTimestamp: _, ...metadata } = object.metadata;
     if (this.#objects.has(fullNameOf(metadata))) {
       throw new ClusterError(409, `${this.#resource} "${metadata.name}" already exists`);
@@ -108,13 +108,13 @@ export class Store<T extends { readonly metadata: ObjectMeta }> {
     const { metadata } = object;
     if (!metadata.finalizers?.length) this.#commit("DELETED", object);
     else if (!metadata.deletionTimestamp) {
-      const deletionTimestamp = timestamp(this.#backend.clock.nowMs());
+      const deletionTimestamp = timestamp(this.#shared.clock.nowMs());
       this.#commit("MODIFIED", { ...object, metadata: { ...metadata, deletionTimestamp } });
     }
   }
 
   /** Replays what came after `resourceVersion`, then goes on with each change until it is unsubscribed. */
-  subscribe(resourceVersion: string, listener: (change: Change<T>) => void): () => void {
+  subscribe(resourceVersion: string, listener: (change: ObjectEvent<T>) => void): () => void {
     const since = Number(resourceVersion);
     if (since < this.#forgottenUpTo) throw new ClusterError(410, `too old resource version: ${since}`);
     const first = this.#history.findLastIndex(
@@ -128,11 +128,11 @@ export class Store<T extends { readonly metadata: ObjectMeta }> {
   /** Forgets all history, as a restart of the API server does. */
   compact(): void {
     this.#history = [];
-    this.#forgottenUpTo = this.#backend.revision;
+    this.#forgottenUpTo = this.#shared.revision;
   }
 
-  #commit(type: Change<T>["type"], unversioned: T): T {
-    const resourceVersion = String(++this.#backend.revision);
+  #commit(type: ObjectEvent<T>["type"], unversioned: T): T {
+    const resourceVersion = String(++this.#shared.revision);
     const object = { ...unversioned, metadata: { ...unversioned.metadata, resourceVersion } };
     if (type === "DELETED") this.#objects.delete(fullNameOf(object.metadata));
     else this.#objects.set(fullNameOf(object.metadata), object);

@@ -1,4 +1,6 @@
 // What each tool needs in order to use the gateway, as a shell script. docs/gateway-clients.md has the sources.
+
+import { shellQuoted } from "../../runtime/terminal.ts";
 import type { AzureCloud } from "../clouds.ts";
 import { TRUST_VARIABLES } from "../run/environment.ts";
 import type { Tool } from "./tools.ts";
@@ -43,7 +45,7 @@ export function proxyRecipeFor(tool: Tool | undefined, input: RecipeInput): stri
 #   NO_PROXY=$(KUBERNETES_SERVICE_HOST),169.254.169.254
 #
 # Add the API server's name to NO_PROXY if a kubeconfig names it. What AKS manages cannot use the gateway.`
-    : `export HTTPS_PROXY=${quote(gateway)}
+    : `export HTTPS_PROXY=${shellQuoted(gateway)}
 export https_proxy="$HTTPS_PROXY"
 export NODE_USE_ENV_PROXY=1
 ${TRUST_VARIABLES.map((variable) => `export ${variable}="$PWD/${BUNDLE}"`).join("\n")}`;
@@ -71,7 +73,7 @@ ${RECIPES[tool](input)}`;
 }
 
 function bundleStep({ caFile, rootsFiles }: RecipeInput): string {
-  const parts = [...rootsFiles, caFile].map((file) => `cat ${quote(file)}`);
+  const parts = [...rootsFiles, caFile].map((file) => `cat ${shellQuoted(file)}`);
   return `# The gateway's CA, after the public roots, which sign-in still needs.
 { ${parts.join("; echo; ")}; } > ${BUNDLE}`;
 }
@@ -79,7 +81,7 @@ function bundleStep({ caFile, rootsFiles }: RecipeInput): string {
 function terraform({ gateway }: RecipeInput): string {
   return `# The azurerm provider asks for a token for whatever address it is given, and has no setting for the
 # audience. Neither Azure nor the emulator accepts that token, so use proxy mode for Terraform and OpenTofu.
-export ARM_METADATA_HOSTNAME=${quote(new URL(gateway).host)}
+export ARM_METADATA_HOSTNAME=${shellQuoted(new URL(gateway).host)}
 export SSL_CERT_FILE="$PWD/${BUNDLE}"`;
 }
 
@@ -96,7 +98,7 @@ function az({ gateway, cloud }: RecipeInput): string {
   });
   return `export REQUESTS_CA_BUNDLE="$PWD/${BUNDLE}"
 az cloud register --name weir \\
-${flags.map(([flag, value]) => `  --${flag} ${quote(value)}`).join(" \\\n")} &&
+${flags.map(([flag, value]) => `  --${flag} ${shellQuoted(value)}`).join(" \\\n")} &&
   az cloud set --name weir
 
 # Now sign in again with \`az login\`. To undo, \`az cloud set\` the cloud that you used before.`;
@@ -195,8 +197,4 @@ function inPod(container: string, files: readonly string[]): string {
 function endpointInCloudConfig(gateway: string): string {
   return `# Add to its azure.json, and leave "cloud" as it is. It reads the audience from the gateway's metadata.
 #   "resourceManagerEndpoint": "${gateway}"`;
-}
-
-export function quote(text: string): string {
-  return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

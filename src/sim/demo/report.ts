@@ -1,6 +1,7 @@
-import { counted, describeProblemOf } from "../../app/controller-report.ts";
+import { describeProblemOf } from "../../app/controller-report.ts";
 import type { Problem } from "../../model/failure.ts";
 import { type Paint, printable, table } from "../../runtime/terminal.ts";
+import { counted } from "../../runtime/words.ts";
 import type { DemoResult, DemoService } from "./demo.ts";
 import type { Warning } from "./manifests.ts";
 

@@ -4,12 +4,12 @@ import { availableParallelism } from "node:os";
 import { dirname, isAbsolute, relative, resolve } from "node:path";
 import pLimit from "p-limit";
 import { InputError, type Place } from "../../../runtime/input-error.ts";
+import { shellQuoted } from "../../../runtime/terminal.ts";
 import { type Document, Field, type Key } from "../../input/field.ts";
 import { fileSource, type Source } from "../../input/sources.ts";
 import { isSupportedType } from "../azure/resource.ts";
 import { DEPLOYMENTS } from "../template/deployment.ts";
 import { STUB } from "../template/missing-module.ts";
-import { quoted } from "../unread.ts";
 import { compile, type Diagnostic, findCompiler, isParameterFile } from "./compiler.ts";
 import { type Declaration, lineIn, type Outline, outlineOf } from "./outline.ts";
 import { compileWithStubs } from "./stubs.ts";
@@ -59,8 +59,8 @@ export async function readBicep(sources: readonly Source[]): Promise<BicepOutcom
 
 function noCompiler(file: string): BicepOutcome {
   const command = isParameterFile(file)
-    ? `az bicep build-params --file ${quoted(file)} --outfile parameters.json`
-    : `az bicep build --file ${quoted(file)} --stdout | weir check -`;
+    ? `az bicep build-params --file ${shellQuoted(file)} --outfile parameters.json`
+    : `az bicep build --file ${shellQuoted(file)} --stdout | weir check -`;
   const cause = "No Bicep compiler is installed: there is no bicep on PATH or in ~/.azure/bin.";
   const remedy = `Install it with az bicep install, or compile the file yourself: ${command}`;
   return { kind: "no-compiler", error: new InputError(cause, remedy, { file }) };

@@ -3,6 +3,7 @@
 
 import { dirname, join, resolve, sep } from "node:path";
 import { InputError } from "../../../runtime/input-error.ts";
+import { shellQuoted } from "../../../runtime/terminal.ts";
 import { mergePatch, setAt } from "../../input/compose.ts";
 import { parseDocuments, parseEmbedded } from "../../input/documents.ts";
 import type { Field } from "../../input/field.ts";
@@ -10,7 +11,7 @@ import { fileSource } from "../../input/sources.ts";
 import { LIMITS } from "../../limits.ts";
 import type { Unread } from "../../model.ts";
 import { CLUSTER_KIND, KUSTOMIZATION_NAMES } from "../formats.ts";
-import { quoted, unread, unreadFrom } from "../unread.ts";
+import { unread, unreadFrom } from "../unread.ts";
 import type { FluxOverlay } from "./flux.ts";
 import { type Expanded, type KubeObject, nameIn, objectsIn, scopeOf } from "./objects.ts";
 
@@ -204,7 +205,7 @@ class Builder {
   }
 
   #skip(entry: Field, cause: string): void {
-    const remedy = `Check what Kustomize builds: kustomize build ${quoted(dirname(entry.file))} | weir check -`;
+    const remedy = `Check what Kustomize builds: kustomize build ${shellQuoted(dirname(entry.file))} | weir check -`;
     this.unread.push(unread("kustomization", entry, cause, remedy));
   }
 }

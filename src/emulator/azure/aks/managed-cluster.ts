@@ -2,14 +2,14 @@
 // They are stored only: creating one puts nothing in its node resource group.
 import type { Cloud } from "../state/cloud.ts";
 import { groupOf, keyOf, nameOf, parentOf, sameId } from "../state/ids.ts";
-import { type Kind, mustFind, put, routeFor, type TopRoute } from "../state/kind.ts";
-import type { ArmResource, Change, ResourceView, Route } from "../state/route.ts";
+import { mustFind, put, type ResourceKind, routeFor, type TopRoute } from "../state/kind.ts";
+import type { ArmResource, ResourceView, Route, ValidatedWrite } from "../state/route.ts";
 import { isObject, parseBody } from "../state/schema.ts";
 import { type AgentPool, agentPoolSchema, type ManagedCluster, managedClusterSchema } from "./specs.ts";
 
 const RUNNING = { code: "Running" };
 
-const clusterKind: Kind<ManagedCluster> = {
+const clusterKind: ResourceKind<ManagedCluster> = {
   type: "Microsoft.ContainerService/managedClusters",
   schema: managedClusterSchema,
   table: (cloud) => cloud.managedClusters,
@@ -85,7 +85,7 @@ function poolViews(cloud: Cloud, clusterId: string): (ResourceView & { readonly 
 }
 
 /** A pool's write is a write of its cluster, so it waits for any other operation on that cluster. */
-function replacePool(cloud: Cloud, id: string, replacement: AgentPool | undefined): Change {
+function replacePool(cloud: Cloud, id: string, replacement: AgentPool | undefined): ValidatedWrite {
   const { id: clusterId, spec } = mustFind(cloud.managedClusters, parentOf(id));
   const pools = spec.properties.agentPoolProfiles;
   const at = pools.findIndex(({ name }) => sameId(name, nameOf(id)));

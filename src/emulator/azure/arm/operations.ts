@@ -4,7 +4,7 @@ import { type Headers, type HttpResponse, jsonResponse } from "../../../runtime/
 import { ArmError, armErrorOf, retryable } from "../state/arm-error.ts";
 import { type Cloud, LOCATION } from "../state/cloud.ts";
 import { keyOf, subscriptionOf } from "../state/ids.ts";
-import type { Change } from "../state/route.ts";
+import type { ValidatedWrite } from "../state/route.ts";
 import type { ParsedRequest } from "./request.ts";
 
 interface Lock {
@@ -27,7 +27,7 @@ export class Operations {
   }
 
   /** Throws if another operation holds what the change needs; or cancels that one, where Azure does. */
-  checkLocks(change: Change, { method }: ParsedRequest): void {
+  checkLocks(change: ValidatedWrite, { method }: ParsedRequest): void {
     for (const id of [...change.locks, ...(change.waitsFor ?? [])]) {
       if (method === "PUT" && !change.cancel) this.cancelChildWrite(id);
       const lock = this.#locks.get(keyOf(id));
@@ -49,7 +49,7 @@ export class Operations {
   }
 
   /** Begins a change, and gives the headers that lead to its operation. */
-  start(change: Change, call: OperationRequest): Headers {
+  start(change: ValidatedWrite, call: OperationRequest): Headers {
     const { clock } = this.#cloud;
     const startMs = clock.nowMs();
     const endMs = startMs + call.seconds * SECOND_MS;

@@ -1,5 +1,6 @@
+import querystring from "node:querystring";
 import { type Headers, type HttpRequest, textOf } from "../../../runtime/http.ts";
-import type { Switches } from "../options.ts";
+import type { BehaviourSwitches } from "../options.ts";
 import { ArmError, invalid, LimitError } from "../state/arm-error.ts";
 import type { ResourceView } from "../state/route.ts";
 import { isObject } from "../state/schema.ts";
@@ -15,16 +16,8 @@ export interface ParsedRequest extends Pick<HttpRequest, "method" | "headers"> {
 
 export function parseRequest({ method, url, headers, body }: HttpRequest): ParsedRequest {
   const { origin, pathname, searchParams } = new URL(url);
-  const path = decoded(pathname).replaceAll(/\/+/g, "/").replace(/\/$/, "");
+  const path = querystring.unescape(pathname).replaceAll(/\/+/g, "/").replace(/\/$/, "");
   return { method: method.toUpperCase(), headers, origin, path, query: searchParams, text: textOf(body) };
-}
-
-function decoded(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
 }
 
 /** "Resource Manager API request size", in Microsoft's subscription limits. */
@@ -53,7 +46,7 @@ export function checkPreconditions(
   headers: Headers,
   id: string,
   existing: ResourceView | undefined,
-  { ignoreIfNoneMatch }: Switches,
+  { ignoreIfNoneMatch }: BehaviourSwitches,
 ): void {
   if (headers["if-none-match"] === "*" && existing && !ignoreIfNoneMatch) {
     throw new ArmError(412, { code: "PreconditionFailed", message: `Resource ${id} already exists.` });

@@ -2,12 +2,12 @@
 import { SECOND_MS } from "../../../runtime/clock.ts";
 import { type HttpRequest, type HttpResponse, jsonResponse } from "../../../runtime/http.ts";
 import type { CallHistory } from "../monitor/request-history.ts";
-import type { Switches } from "../options.ts";
+import type { BehaviourSwitches } from "../options.ts";
 import { checkAncestors, checkSubscription, notFound, type Target, targetOf } from "../routes.ts";
 import { ArmError, invalid, LimitError } from "../state/arm-error.ts";
 import type { Cloud } from "../state/cloud.ts";
 import { keyOf } from "../state/ids.ts";
-import { applyNow, type Change, type Write } from "../state/route.ts";
+import { applyNow, type ValidatedWrite, type Write } from "../state/route.ts";
 import { accessOf, type MeteredCall } from "../throttle/limits.ts";
 import { Throttle } from "../throttle/throttle.ts";
 import { type AzureCall, CallLog } from "./call-log.ts";
@@ -162,7 +162,12 @@ export class ResourceManager {
       : { status: route.deleteStatus ?? 202, headers: {}, body: "" };
   }
 
-  #execute(context: RequestContext, { clientId }: Principal, { route, id }: Target, change: Change): void {
+  #execute(
+    context: RequestContext,
+    { clientId }: Principal,
+    { route, id }: Target,
+    change: ValidatedWrite,
+  ): void {
     const { request } = context;
     const attempt = { method: request.method, path: request.path, body: request.text, clientId };
     const injectedError = this.writeFaults.check(attempt);
@@ -198,7 +203,7 @@ function causeOf(error: ArmError | undefined): Pick<AzureCall, "code" | "limit">
 
 function replyOrError(
   work: () => HttpResponse,
-  { specificErrorCodes }: Switches,
+  { specificErrorCodes }: BehaviourSwitches,
 ): { readonly reply: HttpResponse; readonly error?: ArmError } {
   try {
     return { reply: work() };

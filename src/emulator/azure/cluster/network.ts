@@ -5,7 +5,7 @@ import { networkKind } from "../network/virtual-network.ts";
 import { groupRoute } from "../routes.ts";
 import { type Cloud, LOCATION } from "../state/cloud.ts";
 import { keyOf, subscriptionOf } from "../state/ids.ts";
-import { type Kind, put } from "../state/kind.ts";
+import { put, type ResourceKind } from "../state/kind.ts";
 import { applyNow } from "../state/route.ts";
 import type { Envelope } from "../state/schema.ts";
 import { GROUP_ID, idOf, NETWORK_ID, SECURITY_GROUP_ID } from "./layout.ts";
@@ -20,7 +20,7 @@ export function ensureGroup(cloud: Cloud, groupId: string): void {
 
 export function create<Spec extends Envelope>(
   cloud: Cloud,
-  kind: Kind<Spec>,
+  kind: ResourceKind<Spec>,
   id: string,
   body: object,
 ): { id: string } {

@@ -69,7 +69,7 @@ export function buildGroup(cloud: Cloud, group: NodeGroup): void {
   resizeOrdinaryGroup(cloud, group, group.nodes);
 }
 
-export function ordinaryMachines(cloud: Cloud, group: NodeGroup): Stored<Machine>[] {
+function ordinaryMachines(cloud: Cloud, group: NodeGroup): Stored<Machine>[] {
   const setKey = keyOf(idOf("virtualMachineScaleSets", group.name));
   const prefix = keyOf(idOf("virtualMachines", `${group.name}-`));
   return [...cloud.machines.values()].filter(({ key, spec }) =>

@@ -1,10 +1,10 @@
 // Managed disks, and attaching them to machines and instances.
-import { type Plain, plainSchema } from "../network/specs.ts";
+import { type GenericResource, genericResourceSchema } from "../network/specs.ts";
 import { ArmError } from "../state/arm-error.ts";
 import type { Cloud } from "../state/cloud.ts";
 import { keyOf, nameOf, sameId } from "../state/ids.ts";
-import type { Kind } from "../state/kind.ts";
-import { type Link, linksTo } from "../state/references.ts";
+import type { ResourceKind } from "../state/kind.ts";
+import { linksTo, type ResourceReference } from "../state/references.ts";
 import { parseBody } from "../state/schema.ts";
 import { type DataDisk, diskRequestSchema } from "./specs.ts";
 
@@ -15,9 +15,9 @@ function attachedElsewhere(diskId: string, machineId: string): ArmError {
   });
 }
 
-export const diskKind: Kind<Plain> = {
+export const diskKind: ResourceKind<GenericResource> = {
   type: "Microsoft.Compute/disks",
-  schema: plainSchema,
+  schema: genericResourceSchema,
   table: (cloud) => cloud.disks,
   checkDelete(cloud, { id }) {
     const [user] = cloud.references.usersOf(id);
@@ -30,7 +30,7 @@ export const diskKind: Kind<Plain> = {
   }),
 };
 
-export function diskLinks(machineId: string, disks: readonly DataDisk[]): Link[] {
+export function diskLinks(machineId: string, disks: readonly DataDisk[]): ResourceReference[] {
   return linksTo(
     machineId,
     disks.map(({ managedDisk }) => managedDisk),

@@ -170,13 +170,13 @@ export function deleteInstance(cloud: Cloud, instance: Instance): void {
   dropInstance(cloud, instance);
 }
 
-interface Running {
+interface RunningMachine {
   readonly computerName: string;
   remove(): void;
 }
 
 /** Oldest first, without those whose deletion failed. */
-export function runningIn(cloud: Cloud, setKey: string): Running[] {
+export function runningIn(cloud: Cloud, setKey: string): RunningMachine[] {
   const instances = [...(cloud.scaleSetStates.get(setKey)?.instances.values() ?? [])].filter(
     (each) => !each.failedToDelete,
   );

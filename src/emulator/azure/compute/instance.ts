@@ -6,7 +6,7 @@ import type { Cloud, Instance } from "../state/cloud.ts";
 import { keyOf, nameOf, parentOf } from "../state/ids.ts";
 import { mustFind, viewOf } from "../state/kind.ts";
 import { poolKeysOf } from "../state/members.ts";
-import type { ArmResource, Change, ResourceView, Route } from "../state/route.ts";
+import type { ArmResource, ResourceView, Route, ValidatedWrite } from "../state/route.ts";
 import { parseBody } from "../state/schema.ts";
 import { admittedDisks, diskLinks, requestedDisks } from "./disk.ts";
 import {
@@ -130,7 +130,7 @@ function update(
   instance: Instance,
   nics: NicTemplates,
   sentDisks: readonly DataDisk[],
-): Change {
+): ValidatedWrite {
   const rewired = networkFingerprint(nics) !== networkFingerprint(instance.nics);
   const check = (): DataDisk[] => {
     if (rewired) checkNetwork(cloud, instance, nics);

@@ -2,11 +2,11 @@
 import { backReferences } from "../network/children.ts";
 import { attachNic } from "../network/nic.ts";
 import { checkMemberRemoval } from "../network/pool-membership.ts";
-import { type Plain, plainSchema } from "../network/specs.ts";
+import { type GenericResource, genericResourceSchema } from "../network/specs.ts";
 import { ArmError, danglingReference, invalid } from "../state/arm-error.ts";
 import type { Cloud, ProvisioningState, Stored } from "../state/cloud.ts";
 import { keyOf, nameOf } from "../state/ids.ts";
-import { type Kind, mustFind, put, routeFor, type TopRoute } from "../state/kind.ts";
+import { mustFind, put, type ResourceKind, routeFor, type TopRoute } from "../state/kind.ts";
 import { linksTo } from "../state/references.ts";
 import { admittedDisks, diskLinks, requestedDisks } from "./disk.ts";
 import { type Machine, machineSchema } from "./specs.ts";
@@ -38,7 +38,7 @@ export function deletionFailed(id: string): ArmError {
   return new ArmError(500, { code: "InternalExecutionError", message });
 }
 
-export const machineKind: Kind<Machine> = {
+export const machineKind: ResourceKind<Machine> = {
   type: "Microsoft.Compute/virtualMachines",
   schema: machineSchema,
   table: (cloud) => cloud.machines,
@@ -98,9 +98,9 @@ export const machineRoute: TopRoute = {
   },
 };
 
-export const availabilitySetKind: Kind<Plain> = {
+export const availabilitySetKind: ResourceKind<GenericResource> = {
   type: "Microsoft.Compute/availabilitySets",
-  schema: plainSchema,
+  schema: genericResourceSchema,
   inUseCode: "OperationNotAllowed",
   table: (cloud) => cloud.availabilitySets,
   isImmediate: () => true,

@@ -2,9 +2,9 @@ import { balancersBehind, checkMemberRemoval } from "../network/pool-membership.
 import { ArmError, badRequest } from "../state/arm-error.ts";
 import type { Cloud, Instance, Stored } from "../state/cloud.ts";
 import { keyOf } from "../state/ids.ts";
-import { type Kind, mustFind, put, routeFor, type TopRoute } from "../state/kind.ts";
+import { mustFind, put, type ResourceKind, routeFor, type TopRoute } from "../state/kind.ts";
 import { poolKeysOf } from "../state/members.ts";
-import type { Change } from "../state/route.ts";
+import type { ValidatedWrite } from "../state/route.ts";
 import { parseBody, type SkuName } from "../state/schema.ts";
 import {
   checkResize,
@@ -24,7 +24,7 @@ import { deleteMachine } from "./machine-lifecycle.ts";
 import { instanceIdsSchema, type ScaleSet, scaleSetPatchSchema, scaleSetSchema } from "./specs.ts";
 import { checkTemplates, ipConfigsOf, templateLinks, templatesOf } from "./templates.ts";
 
-export const scaleSetKind: Kind<ScaleSet> = {
+export const scaleSetKind: ResourceKind<ScaleSet> = {
   type: "Microsoft.Compute/virtualMachineScaleSets",
   schema: scaleSetSchema,
   table: (cloud) => cloud.scaleSets,
@@ -91,7 +91,7 @@ export function changeOf(
   instances: readonly Instance[],
   state: "Updating" | "Deleting",
   work: (remaining: Instance[]) => void,
-): Change {
+): ValidatedWrite {
   const enter = (next: Instance["state"]): void => {
     for (const instance of instances) instance.state = instance.failedToDelete ? "Failed" : next;
   };
@@ -106,7 +106,11 @@ export function changeOf(
   };
 }
 
-export function deleteInstances(cloud: Cloud, set: Stored<ScaleSet>, instances: readonly Instance[]): Change {
+export function deleteInstances(
+  cloud: Cloud,
+  set: Stored<ScaleSet>,
+  instances: readonly Instance[],
+): ValidatedWrite {
   checkMemberRemoval(
     cloud,
     instances.flatMap(({ key }) => cloud.members.of(key)),

@@ -1,12 +1,14 @@
 // The network configuration that a scale set's model, and each instance, carries.
+
+import { memoised } from "../../../model/collections.ts";
 import type { IpConfig } from "../network/nic-rules.ts";
 import { checkPoolJoin } from "../network/pool-membership.ts";
 import { subnetRange } from "../network/virtual-network.ts";
 import { badRequest, danglingReference } from "../state/arm-error.ts";
-import { type Cloud, memoize } from "../state/cloud.ts";
+import type { Cloud } from "../state/cloud.ts";
 import { keyOf, sameId } from "../state/ids.ts";
 import type { Member } from "../state/members.ts";
-import { type Link, linksTo } from "../state/references.ts";
+import { linksTo, type ResourceReference } from "../state/references.ts";
 import { fingerprint, type SkuName } from "../state/schema.ts";
 import type { NicTemplates, ScaleSet } from "./specs.ts";
 
@@ -23,7 +25,7 @@ export interface IpConfigTemplate
   readonly publicIpSku: SkuName | undefined;
 }
 
-export const ipConfigsOf = memoize((nics: NicTemplates): IpConfigTemplate[] =>
+export const ipConfigsOf = memoised((nics: NicTemplates): IpConfigTemplate[] =>
   nics.flatMap((nic) =>
     nic.properties.ipConfigurations.map(({ name, properties }) => {
       const path = `networkInterfaces/${nic.name}/ipConfigurations/${name}`;
@@ -52,14 +54,14 @@ export function ipConfigsFor(cloud: Cloud, instanceId: string, nics: NicTemplate
   });
 }
 
-export const networkFingerprint = memoize((nics: NicTemplates) => fingerprint(nics));
+export const networkFingerprint = memoised((nics: NicTemplates) => fingerprint(nics));
 
 /** All of a model that reaches an instance, but for its network. */
-export const machineFingerprint = memoize(({ sku, properties }: ScaleSet) =>
+export const machineFingerprint = memoised(({ sku, properties }: ScaleSet) =>
   fingerprint([sku.name, { ...properties.virtualMachineProfile, networkProfile: undefined }]),
 );
 
-export function templateLinks(id: string, nics: NicTemplates): Link[] {
+export function templateLinks(id: string, nics: NicTemplates): ResourceReference[] {
   return nics.flatMap(({ properties }) =>
     linksTo(id, [
       properties.networkSecurityGroup,

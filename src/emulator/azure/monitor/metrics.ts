@@ -32,7 +32,7 @@ const GRAIN_MINUTES: Readonly<Record<string, number>> = {
 };
 const DEFAULT_TOP = 10;
 
-interface Window {
+interface Timespan {
   readonly startMs: number;
   readonly endMs: number;
   readonly grainMs: number;
@@ -95,7 +95,7 @@ export function localized(value: string): { readonly value: string; readonly loc
   return { value, localizedValue: value };
 }
 
-function windowOf(timespan: string | null, interval: string, nowMs: number): Window {
+function windowOf(timespan: string | null, interval: string, nowMs: number): Timespan {
   const minutes = GRAIN_MINUTES[interval];
   if (!minutes) throw badRequest(`Invalid time grain duration: ${interval}.`);
   const [askedMs = Number.NaN, endMs = Number.NaN] = timespan?.split("/").map(Date.parse) ?? [
@@ -136,19 +136,19 @@ function parseFilter(text: string | null): Map<string, string[]> {
   return filter;
 }
 
-interface Group {
+interface SeriesGroup {
   readonly split: readonly (readonly [dimension: string, value: string])[];
   readonly members: Series[];
 }
 
 /** The dimensions that the filter names split the result, and all others are aggregated. */
-function groupSeries(metric: Metric, filter: ReadonlyMap<string, string[]>, name: string): Group[] {
+function groupSeries(metric: Metric, filter: ReadonlyMap<string, string[]>, name: string): SeriesGroup[] {
   const clauses = Array.from(filter, ([asked, values]) => {
     const dimension = metric.dimensions.find((each) => sameText(each, asked));
     if (!dimension) throw badRequest(`Metric: ${name} does not support requested dimension: ${asked}.`);
     return { dimension, values };
   });
-  const groups = new Map<string, Group>();
+  const groups = new Map<string, SeriesGroup>();
   for (const series of metric.series()) {
     const split = clauses.map(({ dimension }) => [dimension, series.dimensions[dimension] ?? ""] as const);
     const matches = clauses.every(({ dimension, values }) =>
@@ -164,7 +164,7 @@ function groupSeries(metric: Metric, filter: ReadonlyMap<string, string[]>, name
 function aggregate(
   metric: Metric,
   members: readonly Series[],
-  { bucketStartsMs, endMs, grainMs }: Window,
+  { bucketStartsMs, endMs, grainMs }: Timespan,
   nowMs: number,
 ): (Aggregates | undefined)[] {
   return bucketStartsMs.map((fromMs) => {

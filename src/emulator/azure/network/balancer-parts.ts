@@ -1,5 +1,7 @@
 // Indexes of a balancer's frontends, pools and rules, shared by validation and the traffic model.
-import { type Cloud, memoize } from "../state/cloud.ts";
+
+import { memoised } from "../../../model/collections.ts";
+import type { Cloud } from "../state/cloud.ts";
 import { keyOf, nameOf } from "../state/ids.ts";
 import type { Child, Reference } from "../state/schema.ts";
 import type { OutboundDemand } from "./outbound-ports.ts";
@@ -11,7 +13,7 @@ export function partKey({ id }: Reference): string {
   return keyOf(nameOf(id));
 }
 
-interface Parts {
+interface BalancerIndex {
   readonly frontends: ReadonlyMap<string, Frontend>;
   readonly pools: ReadonlyMap<string, Child<Pool>>;
   readonly rulesByFrontend: ReadonlyMap<string, readonly Child<Rule>[]>;
@@ -42,7 +44,7 @@ export function poolsOfRule({ backendAddressPool, backendAddressPools = [] }: Ru
   return backendAddressPool ? [backendAddressPool] : backendAddressPools;
 }
 
-export const partsOf = memoize(({ properties }: Balancer): Parts => {
+export const partsOf = memoised(({ properties }: Balancer): BalancerIndex => {
   const rules = properties.loadBalancingRules;
   const uses = (
     pools: readonly (Reference | undefined)[],

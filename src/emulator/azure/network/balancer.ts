@@ -2,7 +2,7 @@ import { badRequest, invalid, notProvisioned, overLimit } from "../state/arm-err
 import type { Cloud, Stored } from "../state/cloud.ts";
 import { checkChildNames } from "../state/envelope.ts";
 import { keyOf, nameOf, parentOf, subscriptionOf } from "../state/ids.ts";
-import { type Kind, within } from "../state/kind.ts";
+import { type ResourceKind, within } from "../state/kind.ts";
 import { linksTo } from "../state/references.ts";
 import type { Child } from "../state/schema.ts";
 import { checkCapacity } from "./balancer-capacity.ts";
@@ -26,7 +26,7 @@ const COLLECTIONS = [
   "outboundRules",
 ] as const;
 
-export const balancerKind: Kind<Balancer> = {
+export const balancerKind: ResourceKind<Balancer> = {
   type: "Microsoft.Network/loadBalancers",
   schema: balancerSchema,
   table: (cloud) => cloud.balancers,

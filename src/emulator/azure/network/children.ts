@@ -1,11 +1,13 @@
 // Network's child resources live inside their parent, and share its ETag and provisioning state.
-import { type Cloud, memoize, type ResourceMeta, type Stored } from "../state/cloud.ts";
+
+import { memoised } from "../../../model/collections.ts";
+import type { Cloud, ResourceMeta, Stored } from "../state/cloud.ts";
 import { keyOf, nameOf, parentOf, sameId, typeOf } from "../state/ids.ts";
-import { type Kind, mustFind, networkEtag, put, viewOf } from "../state/kind.ts";
-import type { ArmResource, Change, ResourceView, Route } from "../state/route.ts";
+import { mustFind, networkEtag, put, type ResourceKind, viewOf } from "../state/kind.ts";
+import type { ArmResource, ResourceView, Route, ValidatedWrite } from "../state/route.ts";
 import { type Child, type Envelope, isObject, type Reference } from "../state/schema.ts";
 
-const typeOfParent = memoize(({ id }: ResourceMeta) => typeOf(id));
+const typeOfParent = memoised(({ id }: ResourceMeta) => typeOf(id));
 
 export function renderChildren<Item extends Child<object>>(
   parent: ResourceMeta,
@@ -34,7 +36,7 @@ type Parent<Collection extends string> = Envelope & {
 
 /** Writes to a child are writes of its parent, with that child replaced. */
 export function childRoute<Collection extends string, Spec extends Parent<Collection>>(
-  kind: Kind<Spec>,
+  kind: ResourceKind<Spec>,
   collection: Collection,
 ): Route {
   const views = (cloud: Cloud, parentId: string): (ResourceView & { name: string })[] => {
@@ -52,7 +54,7 @@ export function childRoute<Collection extends string, Spec extends Parent<Collec
       },
     }));
   };
-  const rewrite = (cloud: Cloud, id: string, replacement: Child<unknown> | undefined): Change => {
+  const rewrite = (cloud: Cloud, id: string, replacement: Child<unknown> | undefined): ValidatedWrite => {
     const parent: Stored<Spec> = mustFind(kind.table(cloud), parentOf(id));
     const items = withChild(parent.spec.properties[collection], nameOf(id), replacement);
     const properties = { ...parent.spec.properties, [collection]: items };

@@ -1,6 +1,6 @@
 // Microsoft's "Azure NAT Gateway resource".
 import { badRequest } from "../state/arm-error.ts";
-import type { Kind } from "../state/kind.ts";
+import type { ResourceKind } from "../state/kind.ts";
 import { linksTo } from "../state/references.ts";
 import { backReferences } from "./children.ts";
 import { addressesInPrefix, claim } from "./public-ip.ts";
@@ -8,7 +8,7 @@ import { type NatGateway, natGatewaySchema } from "./specs.ts";
 
 const MAX_ADDRESSES = 16;
 
-export const natGatewayKind: Kind<NatGateway> = {
+export const natGatewayKind: ResourceKind<NatGateway> = {
   type: "Microsoft.Network/natGateways",
   schema: natGatewaySchema,
   inUseCode: "InUseNatGatewayCannotBeDeleted",

@@ -1,8 +1,10 @@
 // "Rules per NIC (across all IPs on a NIC)", in Microsoft's "Azure subscription and service limits": rules of
 // every kind count together, whichever balancer they are on and however the NIC came to be in the pool.
+
+import { memoised } from "../../../model/collections.ts";
 import { canonical } from "../state/addresses.ts";
 import { overLimit } from "../state/arm-error.ts";
-import { type Cloud, memoize } from "../state/cloud.ts";
+import type { Cloud } from "../state/cloud.ts";
 import { keyOf, parentOf } from "../state/ids.ts";
 import type { Member } from "../state/members.ts";
 import { partsOf, poolKeyIn } from "./balancer-parts.ts";
@@ -16,7 +18,7 @@ interface UsedPool {
   readonly addresses: ReadonlySet<string>;
 }
 
-export const addressesIn = memoize(
+export const addressesIn = memoised(
   (pool: Pool): ReadonlySet<string> =>
     new Set(pool.loadBalancerBackendAddresses.map(({ properties }) => canonical(properties.ipAddress ?? ""))),
 );

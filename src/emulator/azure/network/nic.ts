@@ -3,7 +3,7 @@ import { badRequest, danglingReference, notProvisioned } from "../state/arm-erro
 import type { Cloud } from "../state/cloud.ts";
 import { checkChildNames } from "../state/envelope.ts";
 import { keyOf, nameOf, parentOf } from "../state/ids.ts";
-import { type Kind, relink } from "../state/kind.ts";
+import { type ResourceKind, relink } from "../state/kind.ts";
 import { type Member, poolKeysOf } from "../state/members.ts";
 import { linksTo } from "../state/references.ts";
 import { renderChildren } from "./children.ts";
@@ -13,7 +13,7 @@ import { assignAddress, claim } from "./public-ip.ts";
 import { type Nic, nicSchema } from "./specs.ts";
 import { addressLinks, withPrivateAddresses } from "./virtual-network.ts";
 
-export const nicKind: Kind<Nic> = {
+export const nicKind: ResourceKind<Nic> = {
   type: "Microsoft.Network/networkInterfaces",
   schema: nicSchema,
   inUseCode: "NicInUse",

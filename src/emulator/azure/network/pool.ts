@@ -6,7 +6,7 @@ import type { Cloud, Stored } from "../state/cloud.ts";
 import { checkChildNames, checkName } from "../state/envelope.ts";
 import { keyOf, nameOf, parentOf } from "../state/ids.ts";
 import { mustFind, networkEtag, store } from "../state/kind.ts";
-import type { ArmResource, Change, ResourceView, Route } from "../state/route.ts";
+import type { ArmResource, ResourceView, Route, ValidatedWrite } from "../state/route.ts";
 import { type Child, parseBody } from "../state/schema.ts";
 import { asStored, balancerKind, checkMembersProvisioned, checkPoolsUnused } from "./balancer.ts";
 import { checkCapacity } from "./balancer-capacity.ts";
@@ -59,7 +59,7 @@ function rewrite(
   balancer: Stored<Balancer>,
   name: string,
   pool: Child<Pool> | undefined,
-): Change {
+): ValidatedWrite {
   const { id, spec: before } = balancer;
   const backendAddressPools = withChild(before.properties.backendAddressPools, name, pool);
   const spec = { ...before, properties: { ...before.properties, backendAddressPools } };

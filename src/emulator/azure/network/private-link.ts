@@ -4,9 +4,9 @@ import { badRequest, danglingReference, invalid, overLimit } from "../state/arm-
 import type { Cloud, Stored } from "../state/cloud.ts";
 import { checkChildNames, regionOf } from "../state/envelope.ts";
 import { groupOf, keyOf, named, nameOf, parentOf, sameId, subscriptionOf } from "../state/ids.ts";
-import { type Kind, mustFind, store, within } from "../state/kind.ts";
+import { mustFind, type ResourceKind, store, within } from "../state/kind.ts";
 import { linksTo } from "../state/references.ts";
-import type { Change, Route } from "../state/route.ts";
+import type { Route, ValidatedWrite } from "../state/route.ts";
 import { type Child, parseBody } from "../state/schema.ts";
 import { childRoute, renderChildren, withChild } from "./children.ts";
 import {
@@ -21,7 +21,7 @@ import { addressLinks, findSubnet, withPrivateAddresses } from "./virtual-networ
 const MAX_NAT_ADDRESSES = 8;
 const MAX_SUBSCRIPTIONS = 100;
 
-export const privateLinkServiceKind: Kind<PrivateLinkService> = {
+export const privateLinkServiceKind: ResourceKind<PrivateLinkService> = {
   type: "Microsoft.Network/privateLinkServices",
   schema: privateLinkServiceSchema,
   table: (cloud) => cloud.privateLinkServices,
@@ -89,7 +89,7 @@ export const connectionRoute: Route = {
   delete: (cloud, id) => withConnection(cloud, id, undefined),
 };
 
-function withConnection(cloud: Cloud, id: string, connection: Child<object> | undefined): Change {
+function withConnection(cloud: Cloud, id: string, connection: Child<object> | undefined): ValidatedWrite {
   const { id: serviceId, spec } = mustFind(cloud.privateLinkServices, parentOf(id));
   const privateEndpointConnections = withChild(
     spec.properties.privateEndpointConnections,

@@ -4,7 +4,7 @@ import { badRequest, danglingReference, invalid, notProvisioned, overLimit } fro
 import type { Cloud, Stored, Table } from "../state/cloud.ts";
 import { regionOf } from "../state/envelope.ts";
 import { groupOf, keyOf, sameId, subscriptionOf } from "../state/ids.ts";
-import { type Kind, within } from "../state/kind.ts";
+import { type ResourceKind, within } from "../state/kind.ts";
 import { linksTo } from "../state/references.ts";
 import type { Reference } from "../state/schema.ts";
 import { backReferences } from "./children.ts";
@@ -12,7 +12,7 @@ import { type Prefix, type PublicIp, prefixSchema, publicIpSchema } from "./spec
 
 const DNS_LABEL = /^[a-z][a-z0-9-]{1,61}[a-z0-9]$/;
 
-export const publicIpKind: Kind<PublicIp> = {
+export const publicIpKind: ResourceKind<PublicIp> = {
   type: "Microsoft.Network/publicIPAddresses",
   schema: publicIpSchema,
   inUseCode: "PublicIPAddressCannotBeDeleted",
@@ -159,7 +159,7 @@ export function addressesInPrefix({ properties }: Prefix): number {
   return prefixSize(properties.publicIPAddressVersion, properties.prefixLength);
 }
 
-export const prefixKind: Kind<Prefix> = {
+export const prefixKind: ResourceKind<Prefix> = {
   type: "Microsoft.Network/publicIPPrefixes",
   schema: prefixSchema,
   inUseCode: "InUsePublicIpPrefixCannotBeDeleted",

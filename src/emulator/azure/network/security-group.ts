@@ -3,7 +3,7 @@ import { type AddressRange, rangeOf } from "../state/addresses.ts";
 import { badRequest, invalid, overLimit } from "../state/arm-error.ts";
 import type { Cloud } from "../state/cloud.ts";
 import { checkChildNames } from "../state/envelope.ts";
-import type { Kind } from "../state/kind.ts";
+import type { ResourceKind } from "../state/kind.ts";
 import type { Child } from "../state/schema.ts";
 import { backReferences, renderChildren } from "./children.ts";
 import { type SecurityGroup, type SecurityRule, securityGroupSchema } from "./specs.ts";
@@ -56,7 +56,7 @@ export function portRangeOf(text: string): readonly [number, number] | undefined
   return Number(first) <= Number(last) && Number(last) <= 65_535 ? [Number(first), Number(last)] : undefined;
 }
 
-export const securityGroupKind: Kind<SecurityGroup> = {
+export const securityGroupKind: ResourceKind<SecurityGroup> = {
   type: "Microsoft.Network/networkSecurityGroups",
   schema: securityGroupSchema,
   inUseCode: "InUseNetworkSecurityGroupCannotBeDeleted",

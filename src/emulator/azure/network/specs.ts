@@ -261,5 +261,8 @@ export const connectionSchema = z.object({
 });
 
 /** For types that are stored and listed, and have no rules here. */
-export const plainSchema = z.looseObject({ ...envelope, properties: z.looseObject({}).prefault({}) });
-export type Plain = z.output<typeof plainSchema>;
+export const genericResourceSchema = z.looseObject({
+  ...envelope,
+  properties: z.looseObject({}).prefault({}),
+});
+export type GenericResource = z.output<typeof genericResourceSchema>;

@@ -1,4 +1,6 @@
 // Virtual networks, their subnets, and the private addresses in them.
+
+import { memoised } from "../../../model/collections.ts";
 import {
   type AddressRange,
   addressAt,
@@ -10,11 +12,11 @@ import {
   rangesOf,
 } from "../state/addresses.ts";
 import { badRequest, danglingReference, invalid } from "../state/arm-error.ts";
-import { type Cloud, memoize, type Stored } from "../state/cloud.ts";
+import type { Cloud, Stored } from "../state/cloud.ts";
 import { checkChildNames } from "../state/envelope.ts";
 import { keyOf, named, nameOf, parentOf } from "../state/ids.ts";
-import type { Kind } from "../state/kind.ts";
-import { type Link, linksTo } from "../state/references.ts";
+import type { ResourceKind } from "../state/kind.ts";
+import { linksTo, type ResourceReference } from "../state/references.ts";
 import { renderChildren } from "./children.ts";
 import { type Network, networkSchema, type Subnet } from "./specs.ts";
 
@@ -25,12 +27,12 @@ function prefixesOf({ addressPrefix, addressPrefixes = [] }: Subnet): string[] {
   return addressPrefix ? [addressPrefix] : addressPrefixes;
 }
 
-const subnetRanges = memoize((subnet: Subnet) => rangesOf(prefixesOf(subnet)));
-export const networkRanges = memoize((spec: Network) =>
+const subnetRanges = memoised((subnet: Subnet) => rangesOf(prefixesOf(subnet)));
+export const networkRanges = memoised((spec: Network) =>
   rangesOf(spec.properties.addressSpace.addressPrefixes),
 );
 
-export const networkKind: Kind<Network> = {
+export const networkKind: ResourceKind<Network> = {
   type: "Microsoft.Network/virtualNetworks",
   schema: networkSchema,
   table: (cloud) => cloud.networks,
@@ -100,7 +102,11 @@ function privateAddressId(subnetId: string, address: string): string {
 }
 
 /** Gives a private address an id, so that its use is tracked like a reference to a resource. */
-export function addressLinks(userId: string, subnetId: string, address: string | undefined): Link[] {
+export function addressLinks(
+  userId: string,
+  subnetId: string,
+  address: string | undefined,
+): ResourceReference[] {
   const subnetLink = { to: subnetId, from: userId };
   return address ? [subnetLink, { to: privateAddressId(subnetId, address), from: userId }] : [subnetLink];
 }

@@ -5,16 +5,16 @@ import type { ManagedCluster } from "../aks/specs.ts";
 import type { DataDisk, Machine, NicTemplates, ScaleSet } from "../compute/specs.ts";
 import type {
   Balancer,
+  GenericResource,
   NatGateway,
   Network,
   Nic,
-  Plain,
   Prefix,
   PrivateLinkService,
   PublicIp,
   SecurityGroup,
 } from "../network/specs.ts";
-import { type Behaviour, quotasFrom, type Settings, switchesFrom } from "../options.ts";
+import { type ChangeableOptions, quotasFrom, type Settings, switchesFrom } from "../options.ts";
 import { PublicAddresses } from "./addresses.ts";
 import { keyOf, parentOf } from "./ids.ts";
 import { type Member, Members } from "./members.ts";
@@ -84,7 +84,7 @@ export class Cloud {
   readonly clock: Clock;
 
   readonly subscriptions = new Set<string>();
-  readonly groups: Table<Plain> = new Map();
+  readonly groups: Table<GenericResource> = new Map();
   readonly publicIps: Table<PublicIp> = new Map();
   readonly prefixes: Table<Prefix> = new Map();
   readonly natGateways: Table<NatGateway> = new Map();
@@ -94,10 +94,10 @@ export class Cloud {
   readonly balancers: Table<Balancer> = new Map();
   readonly scaleSets: Table<ScaleSet> = new Map();
   readonly machines: Table<Machine> = new Map();
-  readonly availabilitySets: Table<Plain> = new Map();
-  readonly disks: Table<Plain> = new Map();
-  readonly autoscaleSettings: Table<Plain> = new Map();
-  readonly routeTables: Table<Plain> = new Map();
+  readonly availabilitySets: Table<GenericResource> = new Map();
+  readonly disks: Table<GenericResource> = new Map();
+  readonly autoscaleSettings: Table<GenericResource> = new Map();
+  readonly routeTables: Table<GenericResource> = new Map();
   readonly privateLinkServices: Table<PrivateLinkService> = new Map();
   readonly managedClusters: Table<ManagedCluster> = new Map();
   /** By the key of a load balancer or NAT gateway. */
@@ -128,7 +128,7 @@ export class Cloud {
     this.#guidTail = randomUuid(random).slice(8);
   }
 
-  configure(behaviour: Behaviour): void {
+  configure(behaviour: ChangeableOptions): void {
     this.settings = { ...this.settings, quotas: quotasFrom(behaviour, this.settings.quotas) };
     this.switches = switchesFrom(behaviour, this.switches);
   }
@@ -171,13 +171,4 @@ export class Cloud {
   notifyChange(): void {
     for (const listener of this.#listeners) listener();
   }
-}
-
-/** Remembers a result for as long as its argument lives. */
-export function memoize<Key extends object, Value>(derive: (key: Key) => Value): (key: Key) => Value {
-  const values = new WeakMap<Key, Value>();
-  return (key) => {
-    if (!values.has(key)) values.set(key, derive(key));
-    return values.get(key) as Value;
-  };
 }

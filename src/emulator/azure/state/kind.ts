@@ -4,11 +4,11 @@ import { invalid } from "./arm-error.ts";
 import type { Cloud, Stored, Table } from "./cloud.ts";
 import { checkEnvelope } from "./envelope.ts";
 import { keyOf, nameOf } from "./ids.ts";
-import type { Link } from "./references.ts";
-import type { ArmResource, Change, ResourceView, Route } from "./route.ts";
+import type { ResourceReference } from "./references.ts";
+import type { ArmResource, ResourceView, Route, ValidatedWrite } from "./route.ts";
 import { type Envelope, fingerprint, isObject, merged, parseBody } from "./schema.ts";
 
-export interface Kind<Spec extends Envelope> {
+export interface ResourceKind<Spec extends Envelope> {
   readonly type: string;
   readonly schema: z.ZodType<Spec>;
   /** The error code for deleting one that something uses. */
@@ -16,7 +16,7 @@ export interface Kind<Spec extends Envelope> {
   table(cloud: Cloud): Table<Spec>;
   /** Checks a write, changing nothing, and gives the spec to store. */
   admit?(cloud: Cloud, id: string, spec: Spec, before: Stored<Spec> | undefined): Spec;
-  links?(id: string, spec: Spec): Link[];
+  links?(id: string, spec: Spec): ResourceReference[];
   isImmediate?(cloud: Cloud, id: string): boolean;
   /** Runs as the write completes, before its spec goes live. */
   provision?(cloud: Cloud, stored: Stored<Spec>): void;
@@ -39,7 +39,7 @@ export function networkEtag({ guid, revision }: Pick<Stored<unknown>, "guid" | "
 
 export function viewOf<Spec extends Envelope>(
   cloud: Cloud,
-  kind: Kind<Spec>,
+  kind: ResourceKind<Spec>,
   stored: Stored<Spec>,
 ): ResourceView {
   const etag = isCompute(kind) ? `"${stored.revision}"` : networkEtag(stored);
@@ -61,7 +61,11 @@ export function viewOf<Spec extends Envelope>(
 }
 
 /** A reference that a write removes counts as in use until the write has finished. */
-export function relink<Spec extends Envelope>(cloud: Cloud, kind: Kind<Spec>, stored: Stored<Spec>): void {
+export function relink<Spec extends Envelope>(
+  cloud: Cloud,
+  kind: ResourceKind<Spec>,
+  stored: Stored<Spec>,
+): void {
   const specs = stored.live && stored.live !== stored.spec ? [stored.spec, stored.live] : [stored.spec];
   cloud.references.set(
     stored.key,
@@ -70,7 +74,12 @@ export function relink<Spec extends Envelope>(cloud: Cloud, kind: Kind<Spec>, st
 }
 
 /** Stores a spec that has been admitted. */
-export function store<Spec extends Envelope>(cloud: Cloud, kind: Kind<Spec>, id: string, spec: Spec): Change {
+export function store<Spec extends Envelope>(
+  cloud: Cloud,
+  kind: ResourceKind<Spec>,
+  id: string,
+  spec: Spec,
+): ValidatedWrite {
   const table = kind.table(cloud);
   const before = table.get(keyOf(id));
   const stored = before ?? { ...cloud.newResourceMeta(id), spec, live: undefined };
@@ -104,10 +113,10 @@ export function store<Spec extends Envelope>(cloud: Cloud, kind: Kind<Spec>, id:
 
 export function put<Spec extends Envelope>(
   cloud: Cloud,
-  kind: Kind<Spec>,
+  kind: ResourceKind<Spec>,
   id: string,
   body: unknown,
-): Change {
+): ValidatedWrite {
   const before = kind.table(cloud).get(keyOf(id));
   // Compute keeps what a PUT leaves out, as a recorded write of nothing but tags shows.
   const spec = parseBody(kind.schema, before && isCompute(kind) ? merged(before.spec, body) : body);
@@ -115,13 +124,21 @@ export function put<Spec extends Envelope>(
   return store(cloud, kind, id, kind.admit?.(cloud, before?.id ?? id, spec, before) ?? spec);
 }
 
-export function discard<Spec extends Envelope>(cloud: Cloud, kind: Kind<Spec>, stored: Stored<Spec>): void {
+export function discard<Spec extends Envelope>(
+  cloud: Cloud,
+  kind: ResourceKind<Spec>,
+  stored: Stored<Spec>,
+): void {
   kind.release?.(cloud, stored);
   kind.table(cloud).delete(stored.key);
   cloud.references.set(stored.key, []);
 }
 
-function remove<Spec extends Envelope>(cloud: Cloud, kind: Kind<Spec>, stored: Stored<Spec>): Change {
+function remove<Spec extends Envelope>(
+  cloud: Cloud,
+  kind: ResourceKind<Spec>,
+  stored: Stored<Spec>,
+): ValidatedWrite {
   kind.checkDelete?.(cloud, stored);
   const user = kind.inUseCode && cloud.references.otherUser(stored.id, stored.id);
   if (kind.inUseCode && user) {
@@ -158,7 +175,7 @@ export interface TopRoute extends Route {
   purge(cloud: Cloud, groupId: string): void;
 }
 
-export function routeFor<Spec extends Envelope>(kind: Kind<Spec>): TopRoute {
+export function routeFor<Spec extends Envelope>(kind: ResourceKind<Spec>): TopRoute {
   return {
     type: kind.type,
     find(cloud, id) {

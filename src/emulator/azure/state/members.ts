@@ -19,14 +19,14 @@ export interface Member {
 
 const NO_MEMBERS: ReadonlySet<Member> = new Set();
 
-class Index {
+class MemberIndex {
   readonly #sets = new Map<string, Set<Member>>();
 
   get(key: string): ReadonlySet<Member> {
     return this.#sets.get(key) ?? NO_MEMBERS;
   }
 
-  file(key: string, member: Member, present: boolean): void {
+  setMember(key: string, member: Member, present: boolean): void {
     const set = this.#sets.get(key) ?? new Set();
     if (present) this.#sets.set(key, set.add(member));
     else if (set.delete(member) && set.size === 0) this.#sets.delete(key);
@@ -36,17 +36,17 @@ class Index {
 /** Every IP configuration, indexed so that no question about one pool or machine has to scan them all. */
 export class Members {
   readonly #byOwner = new Map<string, readonly Member[]>();
-  readonly #byPool = new Index();
-  readonly #byAddress = new Index();
-  readonly #byMachine = new Index();
+  readonly #byPool = new MemberIndex();
+  readonly #byAddress = new MemberIndex();
+  readonly #byMachine = new MemberIndex();
   /** For each balancer, how many pool memberships each group has on it. */
   readonly #places = new Map<string, Map<string, number>>();
 
   /** Replaces the members of one NIC or instance, and returns the pools that it joined or left. */
   set(ownerKey: string, members: readonly Member[]): string[] {
     const before = this.of(ownerKey);
-    for (const member of before) this.#file(member, false);
-    for (const member of members) this.#file(member, true);
+    for (const member of before) this.#indexMember(member, false);
+    for (const member of members) this.#indexMember(member, true);
     if (members.length === 0) this.#byOwner.delete(ownerKey);
     else this.#byOwner.set(ownerKey, members);
     const [was, is] = [poolKeysOf(before), poolKeysOf(members)];
@@ -81,11 +81,11 @@ export class Members {
       .map(([key]) => key);
   }
 
-  #file(member: Member, present: boolean): void {
-    this.#byAddress.file(member.address, member, present);
-    if (member.machine !== undefined) this.#byMachine.file(member.machine, member, present);
+  #indexMember(member: Member, present: boolean): void {
+    this.#byAddress.setMember(member.address, member, present);
+    if (member.machine !== undefined) this.#byMachine.setMember(member.machine, member, present);
     for (const poolKey of member.poolKeys) {
-      this.#byPool.file(poolKey, member, present);
+      this.#byPool.setMember(poolKey, member, present);
       const groups = this.#places.get(parentOf(poolKey)) ?? new Map<string, number>();
       const count = (groups.get(member.group) ?? 0) + (present ? 1 : -1);
       if (count === 0) groups.delete(member.group);

@@ -1,6 +1,6 @@
 import { keyOf } from "./ids.ts";
 
-export interface Link {
+export interface ResourceReference {
   /** The id of what is used: a resource, a child, or a private address's slot. */
   readonly to: string;
   /** The id of the resource or child that uses it. */
@@ -9,11 +9,11 @@ export interface Link {
 
 /** Who uses what: the source of every "in use" refusal and of the back-references in replies. */
 export class References {
-  readonly #byOwner = new Map<string, readonly Link[]>();
-  readonly #users = new Map<string, Set<Link>>();
+  readonly #byOwner = new Map<string, readonly ResourceReference[]>();
+  readonly #users = new Map<string, Set<ResourceReference>>();
 
   /** Replaces all the links of one resource or instance. */
-  set(ownerKey: string, links: readonly Link[]): void {
+  set(ownerKey: string, links: readonly ResourceReference[]): void {
     for (const link of this.#byOwner.get(ownerKey) ?? []) {
       const key = keyOf(link.to);
       const users = this.#users.get(key);
@@ -23,7 +23,7 @@ export class References {
     else this.#byOwner.set(ownerKey, links);
     for (const link of links) {
       const key = keyOf(link.to);
-      this.#users.set(key, (this.#users.get(key) ?? new Set<Link>()).add(link));
+      this.#users.set(key, (this.#users.get(key) ?? new Set<ResourceReference>()).add(link));
     }
   }
 
@@ -44,6 +44,9 @@ export class References {
   }
 }
 
-export function linksTo(from: string, targets: readonly ({ readonly id?: string } | undefined)[]): Link[] {
+export function linksTo(
+  from: string,
+  targets: readonly ({ readonly id?: string } | undefined)[],
+): ResourceReference[] {
   return targets.flatMap((target) => (target?.id === undefined ? [] : [{ to: target.id, from }]));
 }

@@ -21,7 +21,7 @@ export interface ResourceView {
 }
 
 /** A write that has passed its checks and has not yet touched anything. */
-export interface Change {
+export interface ValidatedWrite {
   /** Ids of the resources that nothing else may write while it runs. */
   readonly locks: readonly string[];
   /** Ids that must be free for it to start, though it does not hold them. */
@@ -38,7 +38,7 @@ export interface Change {
   fail(): void;
 }
 
-export type Write = (cloud: Cloud, id: string, body: unknown) => Change;
+export type Write = (cloud: Cloud, id: string, body: unknown) => ValidatedWrite;
 
 /** What can be done with one type of resource. */
 export interface Route {
@@ -48,7 +48,7 @@ export interface Route {
   list(cloud: Cloud, scope: string, filter?: string): ResourceView[];
   readonly put?: Write;
   readonly patch?: Write;
-  readonly delete?: (cloud: Cloud, id: string) => Change;
+  readonly delete?: (cloud: Cloud, id: string) => ValidatedWrite;
   /** Where recordings show another than 202. */
   readonly deleteStatus?: number;
   /** POSTs, by their lower-case names. */
@@ -57,7 +57,7 @@ export interface Route {
   readonly documents?: Readonly<Record<string, (cloud: Cloud, id: string) => object>>;
 }
 
-export function applyNow(change: Change): void {
+export function applyNow(change: ValidatedWrite): void {
   change.begin();
   try {
     change.finish();

@@ -4,7 +4,7 @@ import type { Headers } from "../../../runtime/http.ts";
 import { ArmError, retryable } from "../state/arm-error.ts";
 import { accessOf, type Limit, type MeteredCall } from "./limits.ts";
 
-export interface Overrun {
+export interface ExceededLimit {
   readonly call: MeteredCall;
   readonly limit: Limit;
   readonly nowMs: number;
@@ -12,7 +12,7 @@ export interface Overrun {
   readonly measured: number;
 }
 
-export function throttled(overrun: Overrun): ArmError {
+export function throttled(overrun: ExceededLimit): ArmError {
   const { limit, waitSeconds } = overrun;
   const headers = { "retry-after": String(waitSeconds) };
   if (limit.by === "compute") return computeRefusal(overrun, headers);
@@ -29,7 +29,7 @@ export function throttled(overrun: Overrun): ArmError {
   return new ArmError(429, { code, message }, { ...headers, "x-ms-failure-cause": "gateway" });
 }
 
-function armThrottleMessage({ call, limit }: Overrun): string {
+function armThrottleMessage({ call, limit }: ExceededLimit): string {
   const scope = call.subscription ? `subscription '${call.subscription}'` : "the tenant";
   const requests = `Number of '${accessOf(call.method)}' requests for ${scope}`;
   if ("windowMs" in limit.shape)
@@ -39,7 +39,7 @@ function armThrottleMessage({ call, limit }: Overrun): string {
     : `${requests} exceeded.`;
 }
 
-function computeRefusal({ limit, nowMs, waitSeconds, measured }: Overrun, headers: Headers): ArmError {
+function computeRefusal({ limit, nowMs, waitSeconds, measured }: ExceededLimit, headers: Headers): ArmError {
   const facts = {
     operationGroup: limit.name,
     startTime: new Date(nowMs).toISOString(),

@@ -1,5 +1,5 @@
 import { type Clock, MINUTE_MS, SECOND_MS } from "../../../runtime/clock.ts";
-import type { LimitRegime, Switches } from "../options.ts";
+import type { BehaviourSwitches, LimitRegime } from "../options.ts";
 import type { ArmError } from "../state/arm-error.ts";
 import type { Cloud } from "../state/cloud.ts";
 import { keyOf } from "../state/ids.ts";
@@ -40,7 +40,7 @@ export interface PenaltyWindow {
   untilSeconds: number;
 }
 
-interface Metered {
+interface MeteredLimit {
   /** As of the latest call, since the cost differs between calls. */
   limit: Limit;
   readonly meter: Meter | SlidingWindow;
@@ -56,7 +56,7 @@ export class Throttle {
   readonly #regime: LimitRegime;
   readonly #clock: Clock;
   readonly #startMs: number;
-  readonly #meters = new Map<string, Metered>();
+  readonly #meters = new Map<string, MeteredLimit>();
   readonly #forced = new Map<ForcedThrottle, number>();
   #sweepAt = METERS_BEFORE_SWEEP;
 
@@ -93,7 +93,7 @@ export class Throttle {
   #pass(call: MeteredCall, limits: readonly Limit[], headers: Record<string, string>): void {
     const nowMs = this.#clock.nowMs();
     const meters = limits.map((limit) => this.#meterFor(call, limit, nowMs));
-    const waitFor = ({ limit, meter }: Metered): number =>
+    const waitFor = ({ limit, meter }: MeteredLimit): number =>
       Math.max(meter.waitMs(limit.cost, nowMs), this.#forcedWaitMs(call, limit, nowMs));
     const refused = meters.some((each) => waitFor(each) > 0);
     // Compute's old windows counted refused calls too (Azure/aks-engine#3655), so retrying prolonged the throttling.
@@ -110,7 +110,7 @@ export class Throttle {
     throw this.#refusal(call, worst, waitFor(worst), nowMs);
   }
 
-  #refusal(call: MeteredCall, metered: Metered, waitMs: number, nowMs: number): ArmError {
+  #refusal(call: MeteredCall, metered: MeteredLimit, waitMs: number, nowMs: number): ArmError {
     const { limit, meter } = metered;
     const isWindow = "measured" in meter;
     if (isWindow || this.#forcedWaitMs(call, limit, nowMs) > 0) this.#notePenalty(metered, nowMs, waitMs);
@@ -129,7 +129,7 @@ export class Throttle {
     return waitMs;
   }
 
-  #notePenalty(metered: Metered, nowMs: number, waitMs: number): void {
+  #notePenalty(metered: MeteredLimit, nowMs: number, waitMs: number): void {
     const fromSeconds = (nowMs - this.#startMs) / SECOND_MS;
     const untilSeconds = fromSeconds + waitMs / SECOND_MS;
     if (metered.penalty && fromSeconds < metered.penalty.untilSeconds) {
@@ -140,7 +140,7 @@ export class Throttle {
     this.penalties.push(metered.penalty);
   }
 
-  #meterFor(call: MeteredCall, limit: Limit, nowMs: number): Metered {
+  #meterFor(call: MeteredCall, limit: Limit, nowMs: number): MeteredLimit {
     if (this.#regime === "none" && this.#forced.size === 0) return { limit, meter: UNLIMITED };
     const key = `${keyOf(call.subscription ?? "")} ${limit.name} ${limit.owner}`;
     const known = this.#meters.get(key);
@@ -162,7 +162,7 @@ export class Throttle {
   }
 }
 
-function meterOf({ by, size, shape }: Limit, { computeRefillsEachMinute }: Switches): Meter {
+function meterOf({ by, size, shape }: Limit, { computeRefillsEachMinute }: BehaviourSwitches): Meter {
   if ("windowMs" in shape) return slidingWindow(size, shape.windowMs);
   const bucket = tokenBucket(size, shape.refillPerMs);
   return by === "compute" && computeRefillsEachMinute ? refilledEvery(MINUTE_MS, bucket) : bucket;

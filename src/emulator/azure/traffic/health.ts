@@ -9,7 +9,7 @@ import { canonical } from "../state/addresses.ts";
 import type { Cloud } from "../state/cloud.ts";
 import { keyOf, named, nameOf } from "../state/ids.ts";
 import type { Member } from "../state/members.ts";
-import { addressOf, gatesAt, membersOf, reach } from "./reach.ts";
+import { addressOf, membersOf, reach, securityFiltersAt } from "./reach.ts";
 import { PROBE_SOURCES } from "./security.ts";
 
 export function healthy(cloud: Cloud, query: ReachQuery): string[] {
@@ -30,8 +30,12 @@ function isProbedUp(cloud: Cloud, balancer: Balancer, rule: Rule, member: Member
   const probe = rule.probe && named(balancer.properties.probes, nameOf(rule.probe.id))?.properties;
   if (!probe) return true;
   const { port, requestPath: path } = probe;
-  const gates = gatesAt(cloud, member, { source: PROBE_SOURCES[member.family], port, protocol: "tcp" });
-  if (!gates.every((admits) => admits(member.address))) return false;
+  const filters = securityFiltersAt(cloud, member, {
+    source: PROBE_SOURCES[member.family],
+    port,
+    protocol: "tcp",
+  });
+  if (!filters.every((admits) => admits(member.address))) return false;
   const isIpv6 = member.family === "IPv6";
   return !cloud.kubeProxy || cloud.kubeProxy.answer(member.machine ?? "", { port, path, isIpv6 }) === 200;
 }

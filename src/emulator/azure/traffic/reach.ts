@@ -1,11 +1,13 @@
 // Where an inbound packet could land. Only what has been provisioned counts.
+
+import { memoised } from "../../../model/collections.ts";
 import type { ReachQuery } from "../../observation.ts";
 import { partKey, partsOf, poolKeyIn, poolsOfRule } from "../network/balancer-parts.ts";
 import { addressesIn } from "../network/nic-rules.ts";
 import type { Balancer, Frontend, Rule } from "../network/specs.ts";
 import { networkRanges } from "../network/virtual-network.ts";
 import { canonical, familyOf } from "../state/addresses.ts";
-import { type Cloud, memoize } from "../state/cloud.ts";
+import type { Cloud } from "../state/cloud.ts";
 import { keyOf, named, nameOf, parentOf } from "../state/ids.ts";
 import type { Member } from "../state/members.ts";
 import { isObject, type Reference } from "../state/schema.ts";
@@ -14,7 +16,7 @@ import { inboundFilterFor, type Packet } from "./security.ts";
 // Addresses that stand for "somewhere on the internet", and that no allow-list should contain.
 const INTERNET = { IPv4: "192.88.99.1", IPv6: "3fff::1" };
 
-const publicIpKeyOf = memoize(({ properties }: Frontend) => keyOf(properties.publicIPAddress?.id ?? ""));
+const publicIpKeyOf = memoised(({ properties }: Frontend) => keyOf(properties.publicIPAddress?.id ?? ""));
 
 export function addressOf(cloud: Cloud, frontend: Frontend): string | undefined {
   const { subnet, privateIPAddress } = frontend.properties;
@@ -107,23 +109,23 @@ function securityFor(
   const source = query.from ?? (isPublic ? INTERNET[familyOf(query.ip)] : query.ip);
   const port = rule.backendPort || query.port;
   const packet = { source, port, protocol: query.protocol };
-  let last: { readonly member: Member; readonly gates: ReturnType<typeof gatesAt> } | undefined;
+  let last: { readonly member: Member; readonly filters: ReturnType<typeof securityFiltersAt> } | undefined;
   return (member) => {
     // Consecutive members of a pool nearly always have the same security groups.
     if (
       last?.member.subnetKey !== member.subnetKey ||
       last.member.securityGroupKey !== member.securityGroupKey
     ) {
-      last = { member, gates: gatesAt(cloud, member, packet) };
+      last = { member, filters: securityFiltersAt(cloud, member, packet) };
     }
-    if (last.gates.length === 0) return !isPublic || balancer.sku.name === "Basic";
+    if (last.filters.length === 0) return !isPublic || balancer.sku.name === "Basic";
     const destination = rule.enableFloatingIP ? query.ip : member.address;
-    return last.gates.every((admits) => admits(destination));
+    return last.filters.every((admits) => admits(destination));
   };
 }
 
 /** One for the security group of the member's subnet, and one for that of its NIC, where they have one. */
-export function gatesAt(
+export function securityFiltersAt(
   cloud: Cloud,
   { subnetKey, securityGroupKey }: Member,
   packet: Omit<Packet, "network">,

@@ -1,8 +1,9 @@
 // Whether a security group lets an inbound packet in. Microsoft's "How network security groups filter traffic".
+
+import { memoised } from "../../../model/collections.ts";
 import { DEFAULT_RULES, portRangeOf, portsOn, prefixesOn, type RuleEnd } from "../network/security-group.ts";
 import type { SecurityGroup, SecurityRule } from "../network/specs.ts";
 import { type AddressRange, contains, rangeOf, rangesOf } from "../state/addresses.ts";
-import { memoize } from "../state/cloud.ts";
 
 export interface Packet {
   readonly source: string;
@@ -46,7 +47,7 @@ function matcherFor(rule: SecurityRule, side: RuleEnd): Matcher {
   );
 }
 
-const filterOf = memoize(
+const filterOf = memoised(
   (rule: SecurityRule): Filter => ({
     allows: rule.access === "Allow",
     protocol: rule.protocol.toLowerCase(),
@@ -56,7 +57,7 @@ const filterOf = memoize(
   }),
 );
 
-const inboundFilters = memoize((group: SecurityGroup): Filter[] =>
+const inboundFilters = memoised((group: SecurityGroup): Filter[] =>
   [...group.properties.securityRules, ...DEFAULT_RULES]
     .map(({ properties }) => properties)
     .filter(({ direction }) => direction === "Inbound")

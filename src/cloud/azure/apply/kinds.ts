@@ -145,8 +145,10 @@ export const KINDS: { readonly [K in Kind]: KindRow<K> } = {
   },
 };
 
-export function bodyOf<K extends Kind>({ kind, after }: WriteOf<K>): Resources[K] | undefined {
-  return after && (KINDS[kind].body?.(after) ?? after);
+export function bodyOf<K extends Kind>({ kind, before, after }: WriteOf<K>): object | undefined {
+  const body = after && (KINDS[kind].body?.(after) ?? after);
+  // The URL names a new resource. In the body, Network's API makes `name` read-only.
+  return body && !before ? { ...body, name: undefined } : body;
 }
 
 /** Such as `public IP group/name`. */

@@ -103,27 +103,33 @@ export const CLASSIC_WRITES = {
 
   setBackendPolicies: {
     action: "update",
-    changes: ({ nodePort, policies }) => [
-      `~ policies of node port ${nodePort}: ${policies.join(", ") || "none"}`,
+    changes: ({ backendPort, policies }) => [
+      `~ policies of node port ${backendPort}: ${policies.join(", ") || "none"}`,
     ],
     async apply(write, context) {
       await context.call("elb", "SetLoadBalancerPoliciesForBackendServer", {
         LoadBalancerName: write.name,
-        InstancePort: write.nodePort,
+        InstancePort: write.backendPort,
         PolicyNames: [...write.policies],
       });
       const balancer = classicOf(context, write);
-      balancer.backendPolicies = new Map([...balancer.backendPolicies, [write.nodePort, write.policies]]);
+      balancer.backendPolicies = new Map([...balancer.backendPolicies, [write.backendPort, write.policies]]);
     },
   },
 } satisfies Partial<WriteKinds>;
 
-export function sdkListener({ protocol, port, nodeProtocol, nodePort, certificate }: Listener): sdk.Listener {
+export function sdkListener({
+  protocol,
+  port,
+  backendProtocol,
+  backendPort,
+  certificate,
+}: Listener): sdk.Listener {
   return {
     Protocol: protocol,
     LoadBalancerPort: port,
-    InstanceProtocol: nodeProtocol,
-    InstancePort: nodePort,
+    InstanceProtocol: backendProtocol,
+    InstancePort: backendPort,
     SSLCertificateId: certificate,
   };
 }

@@ -9,10 +9,10 @@ export function describeEntries(label: string, values: StringMap): string[] {
 }
 
 export function describeListener(
-  { protocol, port, nodeProtocol, nodePort, certificate }: Listener,
+  { protocol, port, backendProtocol, backendPort, certificate }: Listener,
   targetType?: TargetType,
 ): string {
-  return `+ listener ${protocol} ${port} to ${nodeProtocol} ${targetType === "ip" ? "on pods" : nodePort}${certificate ? ` with ${certificate}` : ""}`;
+  return `+ listener ${protocol} ${port} to ${backendProtocol} ${targetType === "ip" ? "on pods" : backendPort}${certificate ? ` with ${certificate}` : ""}`;
 }
 
 export function describeCheck({

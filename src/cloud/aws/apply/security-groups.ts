@@ -5,7 +5,7 @@ import { AwsCallError, hasCode, ignoreNotFound } from "../client/call-error.ts";
 import type { Call } from "../client/client.ts";
 import { allPages, toPairs } from "../client/wire.ts";
 import { protocolNamed } from "../observed/read-ec2.ts";
-import type { Rule } from "../observed/resources.ts";
+import type { IngressRule } from "../observed/resources.ts";
 import { revocable } from "../plan/rule-ownership.ts";
 import {
   ALL_PROTOCOLS,
@@ -110,16 +110,24 @@ export const SECURITY_GROUP_WRITES = {
 
 type RuleChanges = Write<"modifyRules">["changes"];
 
-function rulesOf(changes: RuleChanges, side: "from" | "to"): Rule[] {
+function rulesOf(changes: RuleChanges, side: "from" | "to"): IngressRule[] {
   return changes.map((change) => change[side]);
 }
 
-function revocableNow(id: string, planned: readonly Rule[], { cache, clusterInput }: WriteContext): Rule[] {
+function revocableNow(
+  id: string,
+  planned: readonly IngressRule[],
+  { cache, clusterInput }: WriteContext,
+): IngressRule[] {
   const found = cache.groups.current().get(id);
   return found ? revocable(found, planned, clusterInput()) : [];
 }
 
-async function revoke(id: string, rules: readonly Rule[], { call, cache }: WriteContext): Promise<void> {
+async function revoke(
+  id: string,
+  rules: readonly IngressRule[],
+  { call, cache }: WriteContext,
+): Promise<void> {
   if (rules.length === 0) return;
   const IpPermissions = rules.map(permissionOf);
   await cache.groups.recordAhead(
@@ -163,7 +171,7 @@ async function readRuleIds(call: Call, groupId: string): Promise<Map<string, str
   );
 }
 
-function ruleNotFound(groupId: string, rule: Rule): AwsCallError {
+function ruleNotFound(groupId: string, rule: IngressRule): AwsCallError {
   return new AwsCallError({
     code: "InvalidPermission.NotFound",
     class: "conflict",
@@ -173,7 +181,7 @@ function ruleNotFound(groupId: string, rule: Rule): AwsCallError {
 }
 
 /** Others add rules to the nodes' groups too, and a write can leave minutes after its plan. */
-async function confirmRoom(id: string, rules: readonly Rule[], context: WriteContext): Promise<void> {
+async function confirmRoom(id: string, rules: readonly IngressRule[], context: WriteContext): Promise<void> {
   const { limits, prefixLists, groups } = context.clusterInput();
   if (CLUSTER_UID_TAG in (groups.get(id)?.tags ?? {})) return;
   const limit = limits.rulesPerSecurityGroup;
@@ -197,7 +205,11 @@ async function confirmRoom(id: string, rules: readonly Rule[], context: WriteCon
  * A group can be fuller than Weir counted, since it may not know the weight of a prefix list in it. The rules
  * that fit still go in, in their order, and then the refusal is thrown.
  */
-async function authorizeWhatFits(id: string, rules: readonly Rule[], context: WriteContext): Promise<void> {
+async function authorizeWhatFits(
+  id: string,
+  rules: readonly IngressRule[],
+  context: WriteContext,
+): Promise<void> {
   try {
     const IpPermissions = rules.map(permissionOf);
     await context.call("ec2", "AuthorizeSecurityGroupIngress", { GroupId: id, IpPermissions });
@@ -213,11 +225,11 @@ async function authorizeWhatFits(id: string, rules: readonly Rule[], context: Wr
   );
 }
 
-function permissionOf(rule: Rule): IpPermission {
+function permissionOf(rule: IngressRule): IpPermission {
   return { IpProtocol: rule.protocol, FromPort: rule.fromPort, ToPort: rule.toPort, ...sourceOf(rule) };
 }
 
-function sourceOf(rule: Rule): IpPermission {
+function sourceOf(rule: IngressRule): IpPermission {
   const [source, Description] = [rule.source, rule.description || undefined];
   if (isPrefixList(source)) return { PrefixListIds: [{ PrefixListId: source, Description }] };
   if (isIpv6Rule(rule)) return { Ipv6Ranges: [{ CidrIpv6: source, Description }] };

@@ -295,7 +295,7 @@ export class ServiceObserver {
     const { withoutGroups, targetType } = input.settings;
     if (!admitsClientsToNodes(input) && !(withoutGroups && targetType === "instance")) return holders;
     const listed = await this.#cache.listed(this.state, this.#listsNotBeforeMs);
-    const wanted = new Set(input.settings.listeners.map(({ nodePort }) => nodePort));
+    const wanted = new Set(input.settings.listeners.map(({ backendPort }) => backendPort));
     const listedOnWanted = listed.targetGroups.filter(({ port }) => wanted.has(port));
     for (const other of input.otherServices) {
       const cached = this.#cache.resourcesOf(other, "stock");

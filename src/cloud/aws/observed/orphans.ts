@@ -21,7 +21,7 @@ import { clusterIdsIn, hasClusterTag, SERVICE_TAGS, SERVICE_UID_TAG } from "../r
 import type { AwsCache } from "./cache.ts";
 import { completeNetworkBalancer, findNetworkBalancer } from "./read-network.ts";
 import { withTags } from "./read-tags.ts";
-import type { Balancer, Rule, SecurityGroup, SecurityGroups, TargetGroup } from "./resources.ts";
+import type { Balancer, IngressRule, SecurityGroup, SecurityGroups, TargetGroup } from "./resources.ts";
 
 export interface Orphan extends RemovalSet {
   readonly name: string;
@@ -48,7 +48,7 @@ export async function findOrphans(cache: AwsCache, state: PassState): Promise<Or
   const suspects = unclaimed.filter((one) => isTagged(one) || looksOurs(one));
   const fresh = suspects.length > 0 ? new NamesInUse(await state.freshServices(), name) : undefined;
   const confirmed = suspects.filter((one) => !fresh?.has(one));
-  const isUnusedSharedRule = ({ description, source }: Rule): boolean =>
+  const isUnusedSharedRule = ({ description, source }: IngressRule): boolean =>
     (description === sharedRuleDescription(uid) && !groupsInUse.has(source)) ||
     // The removal keeps those that some Service needs.
     description === directRuleDescription(uid);
@@ -77,14 +77,14 @@ export async function findOrphans(cache: AwsCache, state: PassState): Promise<Or
 async function healthRulesOfDeletedBalancers(
   cache: AwsCache,
   state: PassState,
-): Promise<(rule: Rule, group: SecurityGroup) => boolean> {
+): Promise<(rule: IngressRule, group: SecurityGroup) => boolean> {
   const input = cache.clusterInput(state);
-  const isCandidate = (rule: Rule, group: SecurityGroup): boolean =>
+  const isCandidate = (rule: IngressRule, group: SecurityGroup): boolean =>
     state.placements.includes("stock") &&
     isInheritedHealthRule(rule, group) &&
     hasClusterTag(group.tags, input.clusterTag) &&
     clusterIdsIn(group.tags).length === 1;
-  const nameIn = ({ description }: Rule): string => description.slice(HEALTH_RULE.length);
+  const nameIn = ({ description }: IngressRule): string => description.slice(HEALTH_RULE.length);
   const unneeded = [...input.groups.values()].flatMap((group) =>
     revocable(
       group,
@@ -155,7 +155,7 @@ async function withProtection(call: Call, balancer: Balancer, clusterUid: string
 function ofBalancer(balancer: Balancer, groups: SecurityGroups, clusterTag: ClusterTag | undefined): Orphan {
   const { name, tags, kind } = balancer;
   const hasMtuRules = kind === "network" && NAME_PATTERNS.stock.test(name);
-  const isItsRule = (rule: Rule, group: SecurityGroup): boolean =>
+  const isItsRule = (rule: IngressRule, group: SecurityGroup): boolean =>
     isNodeRuleOf(rule, name, []) ||
     (hasMtuRules && rule.description === MTU_RULE && isNodeGroupOf(group, name, clusterTag));
   return { ...NOTHING, name, tags, balancers: [balancer], rules: rulesWhere(groups, isItsRule) };

@@ -56,8 +56,8 @@ function listenerFrom({ Listener, PolicyNames = [] }: sdk.ListenerDescription): 
   return {
     port: Listener?.LoadBalancerPort ?? 0,
     protocol: Listener?.Protocol?.toUpperCase() ?? "",
-    nodePort: Listener?.InstancePort ?? 0,
-    nodeProtocol: Listener?.InstanceProtocol?.toUpperCase() ?? "",
+    backendPort: Listener?.InstancePort ?? 0,
+    backendProtocol: Listener?.InstanceProtocol?.toUpperCase() ?? "",
     certificate: Listener?.SSLCertificateId || undefined,
     policies: PolicyNames,
   };

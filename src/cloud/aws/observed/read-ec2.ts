@@ -5,7 +5,7 @@ import { isNotFound } from "../client/call-error.ts";
 import type { Call } from "../client/client.ts";
 import { allPages, fromPairs, inChunks, MAX_FILTER_VALUES, WITH_MANAGED } from "../client/wire.ts";
 import type { Subnet } from "../rules/subnets.ts";
-import type { Instance, Rule, SecurityGroup } from "./resources.ts";
+import type { IngressRule, Instance, SecurityGroup } from "./resources.ts";
 
 /** By filter, so that an id which does not exist is left out and fails nothing. */
 export async function readInstances(call: Call, ids: readonly string[]): Promise<Instance[]> {
@@ -121,11 +121,11 @@ export function protocolNamed(protocol: string): string {
   return protocol === "58" ? "icmpv6" : protocol;
 }
 
-export function rulesIn(permission: IpPermission): Rule[] {
+export function rulesIn(permission: IpPermission): IngressRule[] {
   const { IpProtocol = "", FromPort, ToPort } = permission;
   const protocol = protocolNamed(IpProtocol);
   const ports = protocol === "-1" ? {} : { fromPort: FromPort, toPort: ToPort };
-  const rule = (source = "", description = ""): Rule => ({ protocol, ...ports, source, description });
+  const rule = (source = "", description = ""): IngressRule => ({ protocol, ...ports, source, description });
   return [
     ...(permission.IpRanges ?? []).map(({ CidrIp, Description }) => rule(CidrIp, Description)),
     ...(permission.Ipv6Ranges ?? []).map(({ CidrIpv6, Description }) => rule(CidrIpv6, Description)),

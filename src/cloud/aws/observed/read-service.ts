@@ -113,7 +113,7 @@ function missingTargetGroups(
 ): string[] {
   const mayHaveSome = settings.kind === "network" && (balancers.length > 0 || service.deleting);
   const wanted = (mayHaveSome ? settings.listeners : [])
-    .filter(({ nodePort }) => !found.some(({ port }) => port === nodePort))
+    .filter(({ backendPort }) => !found.some(({ port }) => port === backendPort))
     .map((listener) => names.targetGroup(listener, clusterTag?.id ?? "", settings.targetType));
   const all = new Set([...wanted, ...(known?.targetGroups.map(({ name }) => name) ?? [])]);
   return [...all].filter((name) => !found.some((group) => group.name === name));

@@ -5,7 +5,7 @@ import type { HealthCheck } from "../rules/health-check.ts";
 import type { Listener } from "../rules/listeners.ts";
 import type { TargetType } from "../rules/target-type.ts";
 
-export interface Rule {
+export interface IngressRule {
   /** `tcp`, `udp`, `icmp`, `icmpv6` or `-1` for all. ICMP keeps its type and code in the ports. */
   readonly protocol: string;
   readonly fromPort?: number;
@@ -19,7 +19,7 @@ export interface SecurityGroup {
   readonly id: string;
   readonly name: string;
   readonly tags: StringMap;
-  readonly rules: readonly Rule[];
+  readonly rules: readonly IngressRule[];
 }
 
 export type SecurityGroups = ReadonlyMap<string, SecurityGroup>;
@@ -53,7 +53,7 @@ interface AnyBalancer {
   attributes: StringMap;
 }
 
-export interface NetworkListener extends Omit<Listener, "nodePort" | "nodeProtocol"> {
+export interface NetworkListener extends Omit<Listener, "backendPort" | "backendProtocol"> {
   readonly id: string;
   readonly targetGroupId: string | undefined;
   /** This and `moreCertificates` take a call each, so they are read only for a Service that needs them. */

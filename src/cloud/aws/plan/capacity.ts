@@ -4,7 +4,7 @@ import type { Problem } from "../../../model/failure.ts";
 import type { StringMap } from "../../../model/objects.ts";
 import type { Service } from "../../../model/service.ts";
 import type { LimitUsage } from "../../../model/size-limit.ts";
-import type { Rule, SecurityGroup } from "../observed/resources.ts";
+import type { IngressRule, SecurityGroup } from "../observed/resources.ts";
 import { type BalancerKind, PREFIX } from "../rules/annotations.ts";
 import { AWS_SIZE_LIMITS, ceilingOf } from "../rules/size-limits.ts";
 import { countTags } from "../rules/tags.ts";
@@ -134,7 +134,7 @@ export function regionRoomForGroups(input: ClusterInput): number {
 export function freeRulesIn(
   { limits, othersWrites, prefixLists }: ClusterInput,
   { id, rules }: Pick<SecurityGroup, "id" | "rules">,
-  wanted: readonly Rule[] = [],
+  wanted: readonly IngressRule[] = [],
 ): number {
   const planned = othersWrites()
     .filter((write): write is Write<"authorize"> => write.op === "authorize" && write.group === id)

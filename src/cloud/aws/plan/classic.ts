@@ -49,8 +49,8 @@ function matchOf(wanted: Listener, { listeners }: ClassicBalancer): ClassicListe
     (found) =>
       found.port === wanted.port &&
       found.protocol === wanted.protocol &&
-      found.nodePort === wanted.nodePort &&
-      found.nodeProtocol === wanted.nodeProtocol,
+      found.backendPort === wanted.backendPort &&
+      found.backendProtocol === wanted.backendProtocol,
   );
 }
 
@@ -58,7 +58,7 @@ function matchOf(wanted: Listener, { listeners }: ClassicBalancer): ClassicListe
 function planCheck({ settings }: PlanInput, { kind, name, check: found }: ClassicBalancer): Write[] {
   const [first] = settings.listeners;
   if (!first) return [];
-  const check = first.check.port === TRAFFIC_PORT ? { ...first.check, port: first.nodePort } : first.check;
+  const check = first.check.port === TRAFFIC_PORT ? { ...first.check, port: first.backendPort } : first.check;
   return when(!isDeepStrictEqual(found, check), { op: "setClassicCheck", kind, name, check });
 }
 
@@ -66,11 +66,13 @@ function planProxyProtocol(
   { settings, names: { proxyPolicy: policy } }: PlanInput,
   { kind, name, policies, backendPolicies }: ClassicBalancer,
 ): { switchOn: Write[]; switchOff: Write[] } {
-  const wanted = settings.proxyProtocol ? unique(settings.listeners.map(({ nodePort }) => nodePort)) : [];
+  const wanted = settings.proxyProtocol
+    ? unique(settings.listeners.map(({ backendPort }) => backendPort))
+    : [];
   const enabled = [...backendPolicies].filter(([, names]) => names.includes(policy)).map(([port]) => port);
-  const set = (nodePort: number, mine: readonly string[]): Write => {
-    const others = backendPolicies.get(nodePort)?.filter((other) => other !== policy) ?? [];
-    return { op: "setBackendPolicies", kind, name, nodePort, policies: [...others, ...mine] };
+  const set = (backendPort: number, mine: readonly string[]): Write => {
+    const others = backendPolicies.get(backendPort)?.filter((other) => other !== policy) ?? [];
+    return { op: "setBackendPolicies", kind, name, backendPort, policies: [...others, ...mine] };
   };
   return {
     switchOn: [

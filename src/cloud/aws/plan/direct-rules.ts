@@ -1,7 +1,7 @@
 // The rules that admit a load balancer with no security group, under Weir's class, to its targets. They name ranges
 // and ports. Pods of several Services can listen on the same port, so these rules belong to all that need them.
 import type { Service } from "../../../model/service.ts";
-import type { Rule } from "../observed/resources.ts";
+import type { IngressRule } from "../observed/resources.ts";
 import { PRESERVE_CLIENT_IP } from "../rules/attributes.ts";
 import { ANYWHERE, ANYWHERE_IPV6, isIpv6Range } from "../rules/cidr.ts";
 import { TRAFFIC_PORT } from "../rules/health-check.ts";
@@ -19,19 +19,19 @@ export function directRules(
   { ports }: Service,
   { listeners, targetType, targetFamily, internal }: Settings,
   subnets: readonly Pick<Subnet, "cidr" | "ipv6Cidr" | "vpcCidrs">[],
-): Rule[] {
+): IngressRule[] {
   const description = directRuleDescription(cluster.uid);
   const isIpv6 = targetFamily === "IPv6";
   const own = subnets.flatMap(({ cidr, ipv6Cidr }) => (isIpv6 ? ipv6Cidr : cidr) ?? []);
   const vpc = subnets.flatMap(({ vpcCidrs = [] }) => vpcCidrs.filter((cidr) => isIpv6Range(cidr) === isIpv6));
   // These rules also admit those who go straight to a node's public address, so an internal Service opens only the VPC.
   const clients = internal ? [...vpc, ...own] : [isIpv6 ? ANYWHERE_IPV6 : ANYWHERE];
-  const rules = listeners.flatMap(({ port, nodePort, nodeProtocol, check, targetAttributes }) => {
-    const onTarget = targetType === "ip" ? ports.find((one) => one.port === port)?.targetPort : nodePort;
+  const rules = listeners.flatMap(({ port, backendPort, backendProtocol, check, targetAttributes }) => {
+    const onTarget = targetType === "ip" ? ports.find((one) => one.port === port)?.targetPort : backendPort;
     if (typeof onTarget !== "number") return [];
     const keepsClientIp = targetAttributes[PRESERVE_CLIENT_IP] === "true";
     return [
-      ...portRules(nodeProtocol, onTarget, keepsClientIp ? clients : own, description),
+      ...portRules(backendProtocol, onTarget, keepsClientIp ? clients : own, description),
       ...portRules("TCP", check.port === TRAFFIC_PORT ? onTarget : check.port, own, description),
     ];
   });
@@ -40,7 +40,7 @@ export function directRules(
 }
 
 /** Its subnets are not known here, so a rule from any subnet or VPC counts. */
-export function needsDirectRule(input: DirectRuleInput, service: Service, rule: Rule): boolean {
+export function needsDirectRule(input: DirectRuleInput, service: Service, rule: IngressRule): boolean {
   const { settings } = readSettings(service, "own", input.config);
   const subnets = rule.source.endsWith("/0") ? [] : [{ cidr: rule.source, ipv6Cidr: rule.source }];
   const isWanted = directRules(input, service, settings, subnets).some(

@@ -2,7 +2,7 @@
 
 import { unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
-import type { Balancer, Rule, SecurityGroup } from "../observed/resources.ts";
+import type { Balancer, IngressRule, SecurityGroup } from "../observed/resources.ts";
 import { isPrefixList } from "../rules/cidr.ts";
 import { freeRulesIn, regionRoomForGroups } from "./capacity.ts";
 import {
@@ -91,7 +91,7 @@ export function planFrontendNarrowing(
 ): { writes: Write[]; lacksRoom: boolean } {
   // One prefix list that does not exist would fail the write for all the other sources.
   const ranges = input.settings.ranges.filter((source) => !isMissingPrefixList(input, source));
-  const tooWideIn = ({ rules }: SecurityGroup): Rule[] =>
+  const tooWideIn = ({ rules }: SecurityGroup): IngressRule[] =>
     rules.filter((rule) => isFrontendRule(rule, input) && admitsOthersThan(rule, ranges));
   const own = ownGroupsOf(input);
   const affected = own.filter((group) => tooWideIn(group).length > 0);
@@ -99,7 +99,7 @@ export function planFrontendNarrowing(
   if (affected.length === 0 || !first) return { writes: [], lacksRoom: false };
   const narrow = (layout: AvailableGroups, allPorts: boolean): { writes: Write[]; lacksRoom: boolean } => {
     const mine = layout.groups.flatMap((group) => group.mine);
-    const toParts = (rule: Rule): Rule[] =>
+    const toParts = (rule: IngressRule): IngressRule[] =>
       listedPartsOf(rule, ranges).map((part) => (allPorts ? allPortsRule(input, part.source) : part));
     const fit = fitEachFamily(input, layout, narrowed(mine, ranges, toParts));
     const writes = [...withNewGroups(input, layout, fit.open), ...fit.close];
@@ -136,7 +136,7 @@ export function planFrontendNarrowing(
  * Under Weir's class a listed range gets one rule for all traffic, which opens only the load balancer's listeners.
  * Each exception below is a case where that would open more, or be reported as doing so.
  */
-function wantedRules(input: PlanInput, mine: readonly Rule[]): Rule[] {
+function wantedRules(input: PlanInput, mine: readonly IngressRule[]): IngressRule[] {
   const { settings, names, placement, limits } = input;
   const { ranges, listeners } = settings;
   const perPort = [
@@ -169,11 +169,11 @@ function wantedRules(input: PlanInput, mine: readonly Rule[]): Rule[] {
   return sources.map((source) => allPortsRule(input, source));
 }
 
-function sourcesStillListed(rules: readonly Rule[], ranges: readonly string[]): string[] {
+function sourcesStillListed(rules: readonly IngressRule[], ranges: readonly string[]): string[] {
   return unique(narrowed(rules, ranges).map(({ source }) => source));
 }
 
-function allPortsRule({ names }: ServiceInput, source: string): Rule {
+function allPortsRule({ names }: ServiceInput, source: string): IngressRule {
   return { protocol: ALL_PROTOCOLS, source, description: names.ruleDescription };
 }
 
@@ -221,10 +221,14 @@ function freeIn(input: ServiceInput, group: OwnGroup, family: IpFamily): number 
 }
 
 /** Each family has a group's quota to itself, so each is fitted apart. The counts are those of one that lacks room. */
-function fitEachFamily(input: ServiceInput, layout: AvailableGroups, wanted: readonly Rule[]): RuleFit {
+function fitEachFamily(
+  input: ServiceInput,
+  layout: AvailableGroups,
+  wanted: readonly IngressRule[],
+): RuleFit {
   const { prefixLists } = input;
   const fitOf = (family: IpFamily): RuleFit => {
-    const ofFamily = (rules: readonly Rule[]): Rule[] =>
+    const ofFamily = (rules: readonly IngressRule[]): IngressRule[] =>
       rules.filter((rule) => countsIn(family, rule, prefixLists));
     const viewOf = (group: OwnGroup): RuleGroup => ({
       id: group.id,
@@ -287,7 +291,7 @@ function consolidate(input: ServiceInput, all: readonly OwnGroup[]): { moves: Wr
     const kept = all.slice(0, count).map((group) => ({
       id: group.id,
       free: { IPv4: freeIn(input, group, "IPv4"), IPv6: freeIn(input, group, "IPv6") },
-      rules: [] as Rule[],
+      rules: [] as IngressRule[],
     }));
     for (const rule of going.flatMap(({ mine }) => mine)) {
       const family = countsIn("IPv4", rule, input.prefixLists) ? "IPv4" : "IPv6";

@@ -33,8 +33,8 @@ export function planMaintenance(input: PlanInput): Write[] {
   const instanceGroups = owned.targetGroups.filter(({ targetType }) => targetType === "instance");
   const isReassigned = (nodePort: number): boolean =>
     !hasNodePort(service, nodePort) && otherServices.some((other) => hasNodePort(other, nodePort));
-  const staleListeners = nodePortsOf(balancer, instanceGroups).filter(({ nodePort }) =>
-    isReassigned(nodePort),
+  const staleListeners = nodePortsOf(balancer, instanceGroups).filter(({ backendPort }) =>
+    isReassigned(backendPort),
   );
   // The port's new holder waits until these are gone.
   const staleGroups =
@@ -69,9 +69,9 @@ export function hasNodePort({ ports }: Service, wanted: number): boolean {
 function nodePortsOf(
   balancer: Balancer,
   groups: readonly TargetGroup[],
-): readonly { port: number; nodePort: number }[] {
+): readonly { port: number; backendPort: number }[] {
   if (balancer.kind === "classic") return balancer.listeners;
   return balancer.listeners.flatMap(({ port, targetGroupId }) =>
-    groups.filter(({ id }) => id === targetGroupId).map((group) => ({ port, nodePort: group.port })),
+    groups.filter(({ id }) => id === targetGroupId).map((group) => ({ port, backendPort: group.port })),
   );
 }

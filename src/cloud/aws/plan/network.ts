@@ -60,7 +60,7 @@ export function planNetworkListeners(input: PlanInput, balancer: NetworkBalancer
 }
 
 function groupPortsOf({ listeners, targetFamily: family }: Settings): GroupPort[] {
-  return listeners.map(({ port, nodeProtocol: protocol }) => ({ port, protocol, family }));
+  return listeners.map(({ port, backendProtocol: protocol }) => ({ port, protocol, family }));
 }
 
 /**
@@ -82,8 +82,8 @@ export function planUnusedTargetGroups(
         settings.listeners.some(
           (wanted) =>
             wanted.port === port &&
-            wanted.nodePort === group.port &&
-            ipProtocolsOf(wanted.nodeProtocol).some((one) => ipProtocolsOf(group.protocol).includes(one)),
+            wanted.backendPort === group.port &&
+            ipProtocolsOf(wanted.backendProtocol).some((one) => ipProtocolsOf(group.protocol).includes(one)),
         ),
     );
   const unused = owned.targetGroups.filter(
@@ -121,7 +121,7 @@ function observedFor(
     (group) => group.targetType === targetType && group.family === wanted.targetFamily,
   );
   const isAdaptable = ({ id, port, protocol }: TargetGroup): boolean =>
-    id === existing?.targetGroupId && port === wanted.nodePort && protocol === wanted.nodeProtocol;
+    id === existing?.targetGroupId && port === wanted.backendPort && protocol === wanted.backendProtocol;
   const found =
     targetGroupFor(wanted, newName, existing, ofType) ??
     (keepsTargetGroups ? ofType.find(isAdaptable) : undefined);
@@ -145,7 +145,7 @@ function planListener(
   } = withDefaults(input, wanted);
   const { existing, found, targetGroup } = observedFor(input, balancer, wanted);
   const tags = tagsForNew(input, "balancer");
-  const { nodeProtocol: protocol, nodePort: port } = listener;
+  const { backendProtocol: protocol, backendPort: port } = listener;
   const create = {
     op: "createTargetGroup",
     targetGroup,
@@ -200,15 +200,15 @@ function planListener(
 
 /** The group with the wanted name, or else the listener's present one if the stock controller would keep it. */
 function targetGroupFor(
-  { nodePort, nodeProtocol, check }: ListenerSettings,
+  { backendPort, backendProtocol, check }: ListenerSettings,
   name: string,
   existing: NetworkListener | undefined,
   groups: readonly TargetGroup[],
 ): TargetGroup | undefined {
   const isKept = (group: TargetGroup): boolean =>
     group.id === existing?.targetGroupId &&
-    group.port === nodePort &&
-    group.protocol === nodeProtocol &&
+    group.port === backendPort &&
+    group.protocol === backendProtocol &&
     group.check.protocol === check.protocol &&
     group.check.intervalSeconds === check.intervalSeconds;
   return groups.find(isKept) ?? groups.find((group) => group.name === name);

@@ -1,7 +1,7 @@
 // The rules in the nodes' security groups, which all Services share.
 
 import type { NetworkConfig } from "../desired/network-config.ts";
-import type { Rule, SecurityGroup } from "../observed/resources.ts";
+import type { IngressRule, SecurityGroup } from "../observed/resources.ts";
 import { ANYWHERE } from "../rules/cidr.ts";
 import { TRAFFIC_PORT } from "../rules/health-check.ts";
 import {
@@ -41,10 +41,10 @@ export function planNodeGroups(input: PlanInput, network: NetworkConfig): NodeGr
   const { config, groups, backends, names } = input;
   if (config.disableSecurityGroupIngress) return { open: [], close: [], shortages: [] };
   const ownIds = ownGroupsOf(input).map(({ id }) => id);
-  const isMine = (rule: Rule): boolean =>
+  const isMine = (rule: IngressRule): boolean =>
     isNodeRuleOf(rule, names.balancer, ownIds) ||
     (isDirect(input, network) && rule.description === directRuleDescription(input.cluster.uid));
-  const isUnwantedShared = ({ description, source }: Rule): boolean =>
+  const isUnwantedShared = ({ description, source }: IngressRule): boolean =>
     !input.settings.managesBackendRules &&
     description === sharedRuleDescription(input.cluster.uid) &&
     network.groups.includes(source);
@@ -83,7 +83,7 @@ export function planNodeNarrowing(input: ServiceInput): Write[] {
     const { id } = group;
     const mine = group.rules.filter(({ description }) => description === CLIENT_RULE + names.balancer);
     if (!mine.some((rule) => admitsOthersThan(rule, ranges))) return [];
-    const fitIn = (rules: readonly Rule[]): RuleFit => {
+    const fitIn = (rules: readonly IngressRule[]): RuleFit => {
       const free = freeRulesIn(input, { id, rules });
       return fitRules({ groups: [{ id, rules, mine, free }], wanted: narrowed(mine, ranges) });
     };
@@ -106,10 +106,10 @@ export function planNewNodeGroups(input: PlanInput): Write[] {
   const { config, cluster, groups, backends, names, settings } = input;
   const balancer = balancerIn(input);
   if (!balancer || config.disableSecurityGroupIngress || !settings.managesBackendRules) return [];
-  const isRelied = (rule: Rule): boolean =>
+  const isRelied = (rule: IngressRule): boolean =>
     isNodeRuleOf(rule, names.balancer, balancer.groupIds) ||
     (rule.description === sharedRuleDescription(cluster.uid) && balancer.groupIds.includes(rule.source));
-  const isTooWide = (rule: Rule): boolean =>
+  const isTooWide = (rule: IngressRule): boolean =>
     rule.description.startsWith(CLIENT_RULE) && admitsOthersThan(rule, settings.ranges);
   const relied = [...groups.values()].flatMap(({ rules }) =>
     rules.filter((rule) => isRelied(rule) && !isTooWide(rule)),
@@ -125,7 +125,7 @@ function admit(
   input: PlanInput,
   network: NetworkConfig,
   group: SecurityGroup,
-  isMine: (rule: Rule) => boolean,
+  isMine: (rule: IngressRule) => boolean,
 ): { writes: Write[]; shortage?: RuleShortage } {
   const admitsAGroup = group.rules.some(
     ({ protocol, source }) => protocol === ALL_PROTOCOLS && network.groups.includes(source),
@@ -149,22 +149,22 @@ function admit(
  * What an earlier holder of a node port left on it. Kept, it would let that Service's clients in, or stand in for
  * one of this Service's rules and later be taken away.
  */
-export function staleRules(input: PlanInput, group: SecurityGroup): Rule[] {
+export function staleRules(input: PlanInput, group: SecurityGroup): IngressRule[] {
   const { settings, names, owned, config } = input;
   if (!admitsClientsToNodes(input) || config.disableSecurityGroupIngress) return [];
   // In a group that clusters share, the port's holder may be the other cluster's, and alive.
   if (clusterIdsIn(group.tags).length > 1) return [];
   const isInUse = (port: number): boolean =>
     owned.targetGroups.some((one) => one.port === port && one.instanceIds.size > 0);
-  const newPorts = settings.listeners.map(({ nodePort }) => nodePort).filter((port) => !isInUse(port));
-  const isStale = ({ description, fromPort = 0 }: Rule): boolean =>
+  const newPorts = settings.listeners.map(({ backendPort }) => backendPort).filter((port) => !isInUse(port));
+  const isStale = ({ description, fromPort = 0 }: IngressRule): boolean =>
     newPorts.includes(fromPort) &&
     (description.startsWith(CLIENT_RULE) || description === directRuleDescription(input.cluster.uid)) &&
     description !== CLIENT_RULE + names.balancer;
   return revocable(group, group.rules.filter(isStale), input);
 }
 
-function nodeRules(input: PlanInput, network: NetworkConfig): Rule[] {
+function nodeRules(input: PlanInput, network: NetworkConfig): IngressRule[] {
   if (!input.settings.managesBackendRules) return [];
   if (admitsClientsToNodes(input)) return clientRules(input, network);
   if (isDirect(input, network)) {
@@ -182,7 +182,10 @@ function isDirect({ placement }: PlanInput, { groups }: NetworkConfig): boolean 
   return placement === "own" && groups.length === 0;
 }
 
-function clientRules({ settings, names, subnets }: PlanInput, { subnetMappings }: NetworkConfig): Rule[] {
+function clientRules(
+  { settings, names, subnets }: PlanInput,
+  { subnetMappings }: NetworkConfig,
+): IngressRule[] {
   const { listeners, ranges } = settings;
   const checkPorts = checkPortsOf(settings);
   const isAttached = (id: string): boolean => subnetMappings.some(({ subnetId }) => subnetId === id);
@@ -190,11 +193,12 @@ function clientRules({ settings, names, subnets }: PlanInput, { subnetMappings }
   const clientRulesCoverChecks =
     ranges.join() === ANYWHERE &&
     listeners.every(
-      ({ nodeProtocol, nodePort }, index) => nodeProtocol !== "UDP" && checkPorts[index] === nodePort,
+      ({ backendProtocol, backendPort }, index) =>
+        backendProtocol !== "UDP" && checkPorts[index] === backendPort,
     );
   return [
-    ...listeners.flatMap(({ nodeProtocol, nodePort }) =>
-      portRules(nodeProtocol, nodePort, ranges, CLIENT_RULE + names.balancer),
+    ...listeners.flatMap(({ backendProtocol, backendPort }) =>
+      portRules(backendProtocol, backendPort, ranges, CLIENT_RULE + names.balancer),
     ),
     ...(clientRulesCoverChecks ? [] : checkPorts).flatMap((port) =>
       portRules("TCP", port, checkers, HEALTH_RULE + names.balancer),

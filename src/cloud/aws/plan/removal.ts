@@ -1,4 +1,4 @@
-import type { Rule, SecurityGroup, SecurityGroups, ServiceResources } from "../observed/resources.ts";
+import type { IngressRule, SecurityGroup, SecurityGroups, ServiceResources } from "../observed/resources.ts";
 import { DELETION_PROTECTION } from "../rules/attributes.ts";
 import { directRuleDescription, MTU_RULE, sharedRuleDescription } from "../rules/names.ts";
 import { type ClusterInput, isOfThisCluster, ownGroupsOf, type ServiceInput } from "./input.ts";
@@ -16,14 +16,14 @@ import { type Write, when } from "./writes.ts";
 export interface RemovalSet extends ServiceResources {
   readonly groups: readonly SecurityGroup[];
   /** By the id of the group that holds them. */
-  readonly rules: ReadonlyMap<string, readonly Rule[]>;
+  readonly rules: ReadonlyMap<string, readonly IngressRule[]>;
   /** The Service turns deletion protection off, which may be an edit made after its deletion was refused. */
   readonly liftsProtection?: boolean;
 }
 
 export function rulesWhere(
   groups: SecurityGroups,
-  matches: (rule: Rule, group: SecurityGroup) => boolean,
+  matches: (rule: IngressRule, group: SecurityGroup) => boolean,
 ): RemovalSet["rules"] {
   return new Map([...groups].map(([id, group]) => [id, group.rules.filter((rule) => matches(rule, group))]));
 }
@@ -39,7 +39,7 @@ export function removalSetOf(input: ServiceInput, owned: ServiceResources): Remo
   ];
   const checkPorts = [...checkPortsOf(settings), ...owned.targetGroups.map(({ check }) => check.port)];
   // Several Services may share these rules, so they are revoked with the last of them.
-  const isShared = (rule: Rule, group: SecurityGroup): boolean => {
+  const isShared = (rule: IngressRule, group: SecurityGroup): boolean => {
     const { description, source, fromPort = 0 } = rule;
     if (description === directRuleDescription(cluster.uid)) return true;
     if (description === sharedRuleDescription(cluster.uid)) return userGroups.includes(source);
@@ -69,8 +69,8 @@ export function planRemoval(removal: RemovalSet, input: ClusterInput): Write[] {
     return guarded.map(({ kind, name }) => ({ op: "setAttributes", kind, name, attributes }));
   // AWS will refuse, and whoever set the protection wants the traffic to go on.
   if (guarded.length > 0) return deletions;
-  const blocksDeletion = ({ source }: Rule): boolean => removal.groups.some(({ id }) => id === source);
-  const mayRevoke = (rule: Rule): boolean =>
+  const blocksDeletion = ({ source }: IngressRule): boolean => removal.groups.some(({ id }) => id === source);
+  const mayRevoke = (rule: IngressRule): boolean =>
     !input.config.disableSecurityGroupIngress || blocksDeletion(rule);
   return [
     ...[...input.groups.values()].flatMap((group) => {

@@ -1,6 +1,6 @@
 // Gets from the rules that some security groups have to the ones that are wanted, with no group ever over its quota.
 import { unique } from "../../../model/collections.ts";
-import type { Rule } from "../observed/resources.ts";
+import type { IngressRule } from "../observed/resources.ts";
 import { covers, isFromRange, isMtuRule, keyOf, overlaps, without } from "./rule-sets.ts";
 import type { Write } from "./writes.ts";
 
@@ -8,9 +8,9 @@ import type { Write } from "./writes.ts";
 export interface RuleGroup {
   /** Or its name, if it is yet to be created. */
   readonly id: string;
-  readonly rules: readonly Rule[];
+  readonly rules: readonly IngressRule[];
   /** Those of `rules` that the Service may revoke. */
-  readonly mine: readonly Rule[];
+  readonly mine: readonly IngressRule[];
   /** How many more rules it takes. */
   readonly free: number;
 }
@@ -20,9 +20,9 @@ export interface RuleRequest {
   readonly groups: readonly RuleGroup[];
   /** Empty groups, used only once no rule can be spared from the others. */
   readonly spareGroups?: readonly RuleGroup[];
-  readonly wanted: readonly Rule[];
+  readonly wanted: readonly IngressRule[];
   /** How much room a rule takes: 1 unless given. */
-  readonly weightOf?: (rule: Rule) => number;
+  readonly weightOf?: (rule: IngressRule) => number;
 }
 
 export interface RuleFit {
@@ -30,7 +30,7 @@ export interface RuleFit {
   readonly open: readonly Write<"authorize" | "revoke" | "modifyRules">[];
   /** Revokes the rest of the unwanted rules. */
   readonly close: readonly Write<"revoke">[];
-  readonly leftOut: readonly Rule[];
+  readonly leftOut: readonly IngressRule[];
   /** How many rules the Service has room for, counting those that it has. */
   readonly room: number;
   /** How many it would need for nothing to be left out. */
@@ -41,10 +41,10 @@ export interface RuleFit {
 interface GroupState {
   readonly id: string;
   free: number;
-  unwanted: readonly Rule[];
+  unwanted: readonly IngressRule[];
 }
 
-type RuleCounter = (rules: readonly Rule[]) => number;
+type RuleCounter = (rules: readonly IngressRule[]) => number;
 
 export function fitRules({ groups, spareGroups = [], wanted, weightOf = () => 1 }: RuleRequest): RuleFit {
   const weigh: RuleCounter = (rules) => rules.reduce((sum, rule) => sum + weightOf(rule), 0);
@@ -65,19 +65,20 @@ export function fitRules({ groups, spareGroups = [], wanted, weightOf = () => 1 
   const states = groups.map(stateOf);
   const spares = spareGroups.map(stateOf);
   const missing = without(chosen, mine);
-  const unwanted = (): Rule[] => states.flatMap((state) => state.unwanted);
+  const unwanted = (): IngressRule[] => states.flatMap((state) => state.unwanted);
   const replacements = new Map(unwanted().map((old) => [old, missing.filter((rule) => overlaps(rule, old))]));
   // Heavy rules go in first, as the light ones fit in what they leave.
   const pending = new Set(missing.toSorted((a, b) => weightOf(b) - weightOf(a)));
-  const pendingFor = (old: Rule): Rule[] => (replacements.get(old) ?? []).filter((rule) => pending.has(rule));
-  const isStillNeeded = (old: Rule): boolean => !isMtuRule(old) && pendingFor(old).length > 0;
+  const pendingFor = (old: IngressRule): IngressRule[] =>
+    (replacements.get(old) ?? []).filter((rule) => pending.has(rule));
+  const isStillNeeded = (old: IngressRule): boolean => !isMtuRule(old) && pendingFor(old).length > 0;
 
   const open: RuleFit["open"][number][] = [];
   for (;;) {
     open.push(...states.flatMap((state) => authorizeIn(state, pending, weigh)));
     if (pending.size === 0) break;
     const expendable = unwanted().filter((rule) => !isStillNeeded(rule));
-    const fitsSpare = (rule: Rule): boolean => weightOf(rule) <= (spares[0]?.free ?? 0);
+    const fitsSpare = (rule: IngressRule): boolean => weightOf(rule) <= (spares[0]?.free ?? 0);
     if (expendable.length > 0) open.push(...revokeFrom(states, expendable, weigh));
     else if ([...pending].some(fitsSpare)) states.push(...spares.splice(0, 1));
     // The groups have room in all, but no one of them has enough for a prefix list.
@@ -92,7 +93,7 @@ export function fitRules({ groups, spareGroups = [], wanted, weightOf = () => 1 
   return { open, close, leftOut, room, needed: weigh(needed) };
 }
 
-function withoutNested(rules: readonly Rule[]): Rule[] {
+function withoutNested(rules: readonly IngressRule[]): IngressRule[] {
   return rules.filter((rule) => !rules.some((other) => other !== rule && covers(other, rule)));
 }
 
@@ -101,15 +102,15 @@ function withoutNested(rules: readonly Rule[]): Rule[] {
  * ports or none. MTU rules come last, since most connections work without them.
  */
 function chooseRulesThatFit(
-  needed: readonly Rule[],
-  mine: readonly Rule[],
+  needed: readonly IngressRule[],
+  mine: readonly IngressRule[],
   room: number,
   weigh: RuleCounter,
-): Rule[] {
+): IngressRule[] {
   const traffic = needed.filter((rule) => !isMtuRule(rule));
   const missing = without(traffic, mine);
   const chosen = without(traffic, missing);
-  const getsIn = (rule: Rule): boolean => mine.some((old) => overlaps(old, rule));
+  const getsIn = (rule: IngressRule): boolean => mine.some((old) => overlaps(old, rule));
   for (const source of new Set([...missing.filter(getsIn), ...missing].map((rule) => rule.source))) {
     const rules = missing.filter((rule) => rule.source === source);
     if (weigh(chosen) + weigh(rules) <= room) chosen.push(...rules);
@@ -123,8 +124,8 @@ function chooseRulesThatFit(
   ];
 }
 
-function authorizeIn(state: GroupState, pending: Set<Rule>, weigh: RuleCounter): Write<"authorize">[] {
-  const rules: Rule[] = [];
+function authorizeIn(state: GroupState, pending: Set<IngressRule>, weigh: RuleCounter): Write<"authorize">[] {
+  const rules: IngressRule[] = [];
   for (const rule of pending) {
     if (weigh([rule]) > state.free) continue;
     state.free -= weigh([rule]);
@@ -140,8 +141,8 @@ function authorizeIn(state: GroupState, pending: Set<Rule>, weigh: RuleCounter):
  */
 function modifyIn(
   states: readonly GroupState[],
-  pending: Set<Rule>,
-  pendingFor: (old: Rule) => Rule[],
+  pending: Set<IngressRule>,
+  pendingFor: (old: IngressRule) => IngressRule[],
 ): Write<"modifyRules">[] {
   const candidates = states
     .filter(({ unwanted }) => unwanted.length > 0)
@@ -163,7 +164,7 @@ function modifyIn(
 
 function revokeFrom(
   states: readonly GroupState[],
-  going: readonly Rule[],
+  going: readonly IngressRule[],
   weigh: RuleCounter,
 ): Write<"revoke">[] {
   return states.flatMap((state): Write<"revoke">[] => {

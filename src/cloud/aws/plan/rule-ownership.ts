@@ -1,7 +1,7 @@
 // Who owns a security group rule. Rules carry no tags, so their descriptions and sources must tell.
 import { placementOf } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
-import type { Rule, SecurityGroup } from "../observed/resources.ts";
+import type { IngressRule, SecurityGroup } from "../observed/resources.ts";
 import type { ClusterTag } from "../rules/config.ts";
 import { TRAFFIC_PORT } from "../rules/health-check.ts";
 import {
@@ -19,13 +19,17 @@ import type { ClusterInput, ServiceInput } from "./input.ts";
 import { ALL_PROTOCOLS, isFromAddresses, isFromRange, isIpv6Rule, keyOf, without } from "./rule-sets.ts";
 
 /** In the balancer's own group. Stock rules have no description, and are all from IPv4 ranges. */
-export function isFrontendRule(rule: Rule, { names, placement }: ServiceInput): boolean {
+export function isFrontendRule(rule: IngressRule, { names, placement }: ServiceInput): boolean {
   const hasItsSource = placement === "own" ? isFromAddresses(rule) : isFromRange(rule) && !isIpv6Rule(rule);
   return rule.description === names.ruleDescription && hasItsSource;
 }
 
 /** In a node group, whatever the Service wants now. */
-export function isNodeRuleOf(rule: Rule, balancerName: string, ownGroupIds: readonly string[]): boolean {
+export function isNodeRuleOf(
+  rule: IngressRule,
+  balancerName: string,
+  ownGroupIds: readonly string[],
+): boolean {
   const { protocol, source, description } = rule;
   if (description === CLIENT_RULE + balancerName || description === HEALTH_RULE + balancerName) return true;
   const isPlain = description === "" || description === balancerName;
@@ -40,14 +44,14 @@ export function isNodeGroupOf(group: SecurityGroup, balancerName: string, cluste
 }
 
 /** A health check rule that names a deleted load balancer, and was kept because another one relied on it. */
-export function isInheritedHealthRule({ description }: Rule, group: SecurityGroup): boolean {
+export function isInheritedHealthRule({ description }: IngressRule, group: SecurityGroup): boolean {
   if (!description.startsWith(HEALTH_RULE)) return false;
   const clientRule = CLIENT_RULE + description.slice(HEALTH_RULE.length);
   return !group.rules.some((rule) => rule.description === clientRule);
 }
 
 export function checkPortsOf({ listeners }: Settings): number[] {
-  return listeners.map(({ check, nodePort }) => (check.port === TRAFFIC_PORT ? nodePort : check.port));
+  return listeners.map(({ check, backendPort }) => (check.port === TRAFFIC_PORT ? backendPort : check.port));
 }
 
 /** The ids of the user's groups that a balancer has in place of its own. A name that fits none, or several, stays. */
@@ -70,24 +74,24 @@ export function userGroupsOf(
  */
 export function revocable(
   group: SecurityGroup,
-  candidates: readonly Rule[],
+  candidates: readonly IngressRule[],
   input: Pick<ClusterInput, "config" | "cluster" | "groups" | "otherServices">,
-): Rule[] {
+): IngressRule[] {
   if (candidates.length === 0) return [];
   const descriptions = new Map(candidates.map((rule) => [keyOf(rule), rule.description]));
-  const isNeeded = (rule: Rule): boolean =>
+  const isNeeded = (rule: IngressRule): boolean =>
     input.otherServices.some((service) => needs(service, rule, input));
   const unused = group.rules.filter(
     (rule) => descriptions.get(keyOf(rule)) === rule.description && !isNeeded(rule),
   );
-  const isClientRule = ({ description }: Rule): boolean => description.startsWith(CLIENT_RULE);
+  const isClientRule = ({ description }: IngressRule): boolean => description.startsWith(CLIENT_RULE);
   const [going, staying] = [unused.filter(isClientRule), without(group.rules, unused).filter(isClientRule)];
   return group.rules.filter((rule) => {
     if (rule.description === MTU_RULE) {
-      const onRange = ({ source }: Rule): boolean => source === rule.source;
+      const onRange = ({ source }: IngressRule): boolean => source === rule.source;
       return (unused.includes(rule) || going.some(onRange)) && !staying.some(onRange);
     }
-    const onPort = ({ fromPort }: Rule): boolean => fromPort === rule.fromPort;
+    const onPort = ({ fromPort }: IngressRule): boolean => fromPort === rule.fromPort;
     const losesLastUser = going.some(onPort) && !staying.some(onPort) && isInheritedHealthRule(rule, group);
     return unused.includes(rule) || (losesLastUser && !isNeeded(rule));
   });
@@ -95,7 +99,7 @@ export function revocable(
 
 function needs(
   service: Service,
-  rule: Rule,
+  rule: IngressRule,
   input: Pick<ClusterInput, "config" | "cluster" | "groups">,
 ): boolean {
   const { config, cluster } = input;

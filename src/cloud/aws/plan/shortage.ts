@@ -3,7 +3,7 @@
 import { unique } from "../../../model/collections.ts";
 import type { Problem } from "../../../model/failure.ts";
 import { counted } from "../../../runtime/words.ts";
-import type { Balancer, Rule } from "../observed/resources.ts";
+import type { Balancer, IngressRule } from "../observed/resources.ts";
 import { isWithin } from "../rules/cidr.ts";
 import { CLIENT_RULE } from "../rules/names.ts";
 import type { AwsSizeLimitName } from "../rules/size-limits.ts";
@@ -69,14 +69,18 @@ export interface RuleShortage extends Pick<RuleFit, "leftOut" | "room" | "needed
 
 export function ruleShortageIn(
   { leftOut, room, needed }: RuleFit,
-  { wanted, mine, place }: { wanted: readonly Rule[]; mine: readonly Rule[]; place: RuleShortage["place"] },
+  {
+    wanted,
+    mine,
+    place,
+  }: { wanted: readonly IngressRule[]; mine: readonly IngressRule[]; place: RuleShortage["place"] },
 ): RuleShortage | undefined {
   if (leftOut.length === 0) return undefined;
-  const isForClients = (rule: Rule): boolean =>
+  const isForClients = (rule: IngressRule): boolean =>
     place.kind === "frontend"
       ? rule.protocol !== ALL_PROTOCOLS && !isMtuRule(rule)
       : rule.description.startsWith(CLIENT_RULE);
-  const isOpen = (rule: Rule): boolean =>
+  const isOpen = (rule: IngressRule): boolean =>
     mine.some((old) => old.protocol === ALL_PROTOCOLS || isOnSamePort(old, rule));
   const opensNewPort = mine.length > 0 && !wanted.filter(isForClients).every(isOpen);
   return { leftOut, room, needed, place, opensNewPort };

@@ -1,7 +1,7 @@
 import type { Problem } from "../../../model/failure.ts";
 import { unenforced } from "../../../model/restriction.ts";
 import type { NetworkConfig } from "../desired/network-config.ts";
-import type { Rule, SecurityGroup } from "../observed/resources.ts";
+import type { IngressRule, SecurityGroup } from "../observed/resources.ts";
 import { PRESERVE_CLIENT_IP } from "../rules/attributes.ts";
 import { isPrivateRange } from "../rules/cidr.ts";
 import { CLIENT_RULE } from "../rules/names.ts";
@@ -69,7 +69,7 @@ function leakAtNodes(input: PlanInput): Problem | undefined {
       `Set ${PRESERVE_CLIENT_IP}=true, or create the Service again with the class weir/load-balancer.`,
     );
   }
-  const isKept = (rule: Rule): boolean =>
+  const isKept = (rule: IngressRule): boolean =>
     config.disableSecurityGroupIngress || rule.description !== CLIENT_RULE + names.balancer;
   return firstLeak(input, backends.allGroupIds, (group) =>
     without(group.rules, backends.groupIds.includes(group.id) ? staleRules(input, group) : []).find(
@@ -80,7 +80,9 @@ function leakAtNodes(input: PlanInput): Problem | undefined {
         admitsOthersThan(rule, settings.ranges) &&
         // No private address reaches a public balancer, and an internal one gets a warning instead.
         !isPrivateRange(rule.source) &&
-        settings.listeners.some(({ nodeProtocol, nodePort }) => opens(rule, nodeProtocol, nodePort)),
+        settings.listeners.some(({ backendProtocol, backendPort }) =>
+          opens(rule, backendProtocol, backendPort),
+        ),
     ),
   );
 }
@@ -88,7 +90,7 @@ function leakAtNodes(input: PlanInput): Problem | undefined {
 function firstLeak(
   { groups }: PlanInput,
   groupIds: readonly string[],
-  leakIn: (group: SecurityGroup) => Rule | undefined,
+  leakIn: (group: SecurityGroup) => IngressRule | undefined,
 ): Problem | undefined {
   for (const group of groupIds.flatMap((id) => groups.get(id) ?? [])) {
     const rule = leakIn(group);

@@ -8,7 +8,7 @@ import {
   subnetsInNewZones,
   zoneOf,
 } from "../desired/network-config.ts";
-import type { Balancer, NetworkBalancer, Rule, SubnetMapping } from "../observed/resources.ts";
+import type { Balancer, IngressRule, NetworkBalancer, SubnetMapping } from "../observed/resources.ts";
 import { noPodInEnabledZone } from "../pod-targets/plan.ts";
 import { annotationProblem, KIND_NAMES, PREFIX } from "../rules/annotations.ts";
 import { isPrefixList } from "../rules/cidr.ts";
@@ -204,7 +204,8 @@ function noBackendRule(
   { settings, backends, groups }: PlanInput,
   network: NetworkConfig,
 ): Problem | undefined {
-  const mayAdmit = (rule: Rule): boolean => isFromAddresses(rule) || network.groups.includes(rule.source);
+  const mayAdmit = (rule: IngressRule): boolean =>
+    isFromAddresses(rule) || network.groups.includes(rule.source);
   const rules = backends.allGroupIds.flatMap((id) => groups.get(id)?.rules ?? []);
   if (settings.managesBackendRules || backends.allGroupIds.length === 0 || rules.some(mayAdmit))
     return undefined;

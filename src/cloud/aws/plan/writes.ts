@@ -1,6 +1,6 @@
 // A plan is a list of these. What an earlier write creates has no id yet, so it is called by its name.
 import type { IpFamily, StringMap } from "../../../model/objects.ts";
-import type { Balancer, Rule, SubnetMapping, TargetGroup } from "../observed/resources.ts";
+import type { Balancer, IngressRule, SubnetMapping, TargetGroup } from "../observed/resources.ts";
 import type { BalancerKind } from "../rules/annotations.ts";
 import { BALANCER_DEFAULTS, targetDefaultsOf } from "../rules/attributes.ts";
 import type { HealthCheck } from "../rules/health-check.ts";
@@ -27,11 +27,11 @@ export type OnTargets = OnTargetGroup | OnBalancer;
 interface FieldsByOp {
   createGroup: OnGroup & { description: string; tags: StringMap };
   tagGroup: OnGroup & { tags: StringMap };
-  authorize: OnGroup & { rules: readonly Rule[] };
+  authorize: OnGroup & { rules: readonly IngressRule[] };
   /** `goingNext` are rules that a later write takes away, so they are no reason to keep a shared one. */
-  revoke: OnGroup & { rules: readonly Rule[]; goingNext?: readonly Rule[] };
+  revoke: OnGroup & { rules: readonly IngressRule[]; goingNext?: readonly IngressRule[] };
   /** Changes rules in place, all in one call, so a full group needs no free room for it. */
-  modifyRules: OnGroup & { changes: readonly { readonly from: Rule; readonly to: Rule }[] };
+  modifyRules: OnGroup & { changes: readonly { readonly from: IngressRule; readonly to: IngressRule }[] };
   deleteGroup: OnGroup;
 
   createBalancer: OnBalancer & {
@@ -71,7 +71,7 @@ interface FieldsByOp {
   /** With no `tlsPolicy`, the policy that switches the proxy protocol on. */
   createPolicy: OnBalancer & { policy: string; tlsPolicy?: string };
   setListenerPolicies: OnBalancer & { port: number; policies: readonly string[] };
-  setBackendPolicies: OnBalancer & { nodePort: number; policies: readonly string[] };
+  setBackendPolicies: OnBalancer & { backendPort: number; policies: readonly string[] };
 
   createTargetGroup: OnTargetGroup & {
     protocol: string;
@@ -108,7 +108,7 @@ export function onlyTags({ op }: Write): boolean {
 }
 
 /** The security group rules that it takes away. */
-export function rulesRemovedBy(write: Write): readonly Rule[] {
+export function rulesRemovedBy(write: Write): readonly IngressRule[] {
   if (write.op === "modifyRules") return write.changes.map(({ from }) => from);
   return write.op === "revoke" ? write.rules : [];
 }

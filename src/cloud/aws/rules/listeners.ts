@@ -10,9 +10,9 @@ export interface Listener {
   readonly port: number;
   /** In AWS's words and in capitals: TCP, UDP, TCP_UDP or TLS; on Classic TCP, SSL, HTTP or HTTPS. */
   readonly protocol: string;
-  /** With IP targets it only labels the target group, and equals `port`: each pod is registered with its own. */
-  readonly nodePort: number;
-  readonly nodeProtocol: string;
+  /** The node port. With IP targets it equals `port` and only labels the target group, since each pod has its own. */
+  readonly backendPort: number;
+  readonly backendProtocol: string;
   readonly certificate?: string;
   /** Offered beside the default one, to clients that ask for their names. */
   readonly moreCertificates?: readonly string[];
@@ -26,7 +26,7 @@ const BACKEND_PROTOCOLS = ["tcp", "ssl", "http", "https"] as const;
 const ALPN_POLICIES = ["None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"];
 
 type BackendProtocol = (typeof BACKEND_PROTOCOLS)[number];
-type Protocols = Pick<Listener, "protocol" | "nodeProtocol">;
+type Protocols = Pick<Listener, "protocol" | "backendProtocol">;
 
 export function readListeners(
   service: Service,
@@ -61,8 +61,8 @@ export function readListeners(
     const protocols =
       kind === "classic" ? classicProtocols(secure, backend) : networkProtocols(port, secure, backend);
     // A manifest has no node ports until the API server has seen it.
-    const nodePort = targetType === "ip" ? port.port : (port.nodePort ?? 0);
-    return { port: port.port, nodePort, ...protocols, ...(secure && tls) };
+    const backendPort = targetType === "ip" ? port.port : (port.nodePort ?? 0);
+    return { port: port.port, backendPort, ...protocols, ...(secure && tls) };
   });
   if (targetType === "ip") annotations.refusals.push(...targetPortConflicts(ports));
   return kind === "network" ? oneForEachPort(listeners, annotations) : listeners;
@@ -151,25 +151,28 @@ function tlsPortsOf(service: Service, annotations: AnnotationParser): (port: Ser
 
 function classicProtocols(secure: boolean, backend: BackendProtocol = "tcp"): Protocols {
   if (secure) {
-    return { protocol: backend.startsWith("http") ? "HTTPS" : "SSL", nodeProtocol: backend.toUpperCase() };
+    return { protocol: backend.startsWith("http") ? "HTTPS" : "SSL", backendProtocol: backend.toUpperCase() };
   }
   const protocol = backend === "http" ? "HTTP" : "TCP";
-  return { protocol, nodeProtocol: protocol };
+  return { protocol, backendProtocol: protocol };
 }
 
 function networkProtocols(port: ServicePort, secure: boolean, backend?: BackendProtocol): Protocols {
-  if (!secure) return { protocol: port.protocol, nodeProtocol: port.protocol };
-  return { protocol: "TLS", nodeProtocol: backend === "ssl" ? "TLS" : "TCP" };
+  if (!secure) return { protocol: port.protocol, backendProtocol: port.protocol };
+  return { protocol: "TLS", backendProtocol: backend === "ssl" ? "TLS" : "TCP" };
 }
 
 /** A port has one listener, so TCP and UDP on the same port must share it, and its node port. */
 function oneForEachPort(listeners: readonly Listener[], annotations: AnnotationParser): Listener[] {
   const byPort = new Map<number, Listener>();
   for (const listener of listeners) {
-    const { port, nodePort } = listener;
+    const { port, backendPort } = listener;
     const twin = byPort.get(port);
-    byPort.set(port, twin ? { port, nodePort, protocol: "TCP_UDP", nodeProtocol: "TCP_UDP" } : listener);
-    if (twin && (twin.nodePort !== nodePort || twin.certificate || listener.certificate)) {
+    byPort.set(
+      port,
+      twin ? { port, backendPort, protocol: "TCP_UDP", backendProtocol: "TCP_UDP" } : listener,
+    );
+    if (twin && (twin.backendPort !== backendPort || twin.certificate || listener.certificate)) {
       annotations.refusals.push({
         code: "PortConflict",
         cause: `Port ${port} carries both TCP and UDP, which must then share one node port and cannot end TLS.`,

@@ -6,8 +6,8 @@ const UID = "12345678-1234-1234-1234-123456789abc";
 const service = (name) => serviceFrom({ metadata: { name, uid: UID }, spec: {} });
 const listener = {
   port: 80,
-  nodePort: 8080,
-  nodeProtocol: "TCP",
+  backendPort: 8080,
+  backendProtocol: "TCP",
   check: { protocol: "", intervalSeconds: 0 },
 };
 

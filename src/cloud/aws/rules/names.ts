@@ -65,8 +65,8 @@ function ownNames({ uid, name, fullName }: Service): ResourceNames {
     furtherGroups: FURTHER_GROUP_NUMBERS.map((number) => `${balancer}-${number}`),
     ruleDescription: balancer,
     targetGroupPrefix: `weir-${id}-`,
-    targetGroup: ({ port, nodePort, nodeProtocol, targetFamily }, _clusterId, targetType) =>
-      `weir-${id}-${digest("sha256", [`${port} ${targetType === "ip" ? "ip" : nodePort} ${nodeProtocol}`, targetFamily === "IPv6" ? " IPv6" : ""]).slice(0, 10)}`,
+    targetGroup: ({ port, backendPort, backendProtocol, targetFamily }, _clusterId, targetType) =>
+      `weir-${id}-${digest("sha256", [`${port} ${targetType === "ip" ? "ip" : backendPort} ${backendProtocol}`, targetFamily === "IPv6" ? " IPv6" : ""]).slice(0, 10)}`,
     proxyPolicy: "weir-proxy-protocol",
     tlsPolicyPrefix: "weir-tls-",
   };
@@ -91,8 +91,8 @@ function stockNames(service: Service, clusterName: string): ResourceNames {
     furtherGroups: [],
     ruleDescription: "",
     targetGroupPrefix: prefix,
-    targetGroup({ port, nodePort, nodeProtocol, check }, clusterId) {
-      const target = [port, nodePort, nodeProtocol, "instance", check.protocol, check.intervalSeconds];
+    targetGroup({ port, backendPort, backendProtocol, check }, clusterId) {
+      const target = [port, backendPort, backendProtocol, "instance", check.protocol, check.intervalSeconds];
       return prefix + digest("sha1", [clusterId, namespace, name, ...target]).slice(0, 10);
     },
     proxyPolicy: "k8s-proxyprotocol-enabled",

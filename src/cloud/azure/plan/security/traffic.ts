@@ -11,7 +11,7 @@ import type { ServicePlan } from "../service.ts";
 import { ANY, protocolOf, type RuleSpec } from "./rule-spec.ts";
 
 export interface Traffic {
-  /** An address, or what `nodesOf` gives. */
+  /** An address, or what `allNodesTarget` gives. */
   readonly target: string;
   readonly family: IpFamily;
   readonly protocol: string;

@@ -1,25 +1,18 @@
 // The table of resource kinds: all that the executor and the dry run know about each.
 
-import type { IpFamily, StringMap } from "../../../model/objects.ts";
-import type {
-  BalancingRule,
-  Frontend,
-  LoadBalancer,
-  OutboundRule,
-  PrivateLinkService,
-  Probe,
-  Provisioned,
-  PublicIp,
-  SecurityGroup,
-} from "../client/types.ts";
+import type { IpFamily } from "../../../model/objects.ts";
+import type { LoadBalancer, Provisioned, PublicIp } from "../client/types.ts";
 import type { NetworkState } from "../observed/state.ts";
 import { withoutReadOnlyFields } from "../plan/load-balancer-body.ts";
-import { ruleSpecOf } from "../plan/security/rule-spec.ts";
 import type { Kind, Resources, WriteOf } from "../plan/write.ts";
-import { lastSegment, type ResourceId, shortId } from "../rules/resource-id.ts";
-
-/** The parts of a resource that Weir sets, each with how it is set. */
-type Outline = (readonly [part: string, detail: string])[];
+import { type ResourceId, sameId, shortId } from "../rules/resource-id.ts";
+import {
+  type Outline,
+  outlineBalancer,
+  outlineIp,
+  outlinePrivateLinkService,
+  outlineSecurityGroup,
+} from "./outlines.ts";
 
 interface KindRow<K extends Kind> {
   /** For messages. */
@@ -40,6 +33,8 @@ interface KindRow<K extends Kind> {
   readonly isNamedByUid?: true;
   /** Azure's errors for a full quota of them, which Weir may not know and so cannot count against. */
   readonly quotaCodes?: readonly string[];
+  /** No other resource refers to it, so while lists lag only an error that names it shows that it exists. */
+  readonly isFoundInErrors?: true;
   /** The request's body, if that is not the whole resource. */
   body?(resource: Resources[K]): Resources[K];
   outline(resource: Resources[K]): Outline;
@@ -111,6 +106,7 @@ export const KINDS: { readonly [K in Kind]: KindRow<K> } = {
     awaitedBy: "operation",
     isShared: false,
     outdatesOthers: true,
+    isFoundInErrors: true,
     outline: outlinePrivateLinkService,
     project: ({ privateLinkServices }, { id, after }) => ({
       privateLinkServices: replaced(privateLinkServices, id, after),
@@ -151,11 +147,15 @@ export function bodyOf<K extends Kind>({ kind, before, after }: WriteOf<K>): obj
   return body && !before ? { ...body, name: undefined } : body;
 }
 
+/** The row of the kind that a resource id names, if Weir writes that kind. */
+export function kindAt(path: string): (typeof KINDS)[Kind] | undefined {
+  const collection = path.split("/").at(-2);
+  return Object.values(KINDS).find((row) => sameId(row.collection, collection));
+}
+
 /** Such as `public IP group/name`. */
 export function describeResource(path: string): string {
-  const collection = path.split("/").at(-2)?.toLowerCase();
-  const row = Object.values(KINDS).find((one) => one.collection.toLowerCase() === collection);
-  return `${row?.noun ?? "resource"} ${shortId(path)}`;
+  return `${kindAt(path)?.noun ?? "resource"} ${shortId(path)}`;
 }
 
 export interface Change {
@@ -188,104 +188,6 @@ export function changesOf<K extends Kind>({
       return was.get(part) === detail ? [] : line("~", part, `${detail} (was: ${was.get(part)})`);
     }),
   ];
-}
-
-function outlineIp({ sku, tags = {}, properties }: PublicIp): Outline {
-  const label = properties.dnsSettings?.domainNameLabel;
-  return [
-    ["address", words(sku?.name, properties.publicIPAddressVersion)],
-    ...(label ? [["DNS label", label] as const] : []),
-    ...outlineTags(tags),
-  ];
-}
-
-function outlineTags(tags: StringMap): Outline {
-  return Object.entries(tags).map(([name, value]) => [`tag ${name}`, value]);
-}
-
-function outlinePrivateLinkService({ tags = {}, properties }: PrivateLinkService): Outline {
-  const each = (noun: string, all: readonly string[] = []): Outline =>
-    all.map((one) => [`${noun} ${one}`, ""]);
-  return [
-    ...each(
-      "frontend",
-      properties.loadBalancerFrontendIpConfigurations?.map(({ id }) => shortId(id)),
-    ),
-    ...(properties.ipConfigurations ?? []).map(
-      ({ name, properties: { subnet, privateIPAddress, primary } }) =>
-        [
-          `NAT address ${name}`,
-          words(`subnet ${lastSegment(subnet?.id ?? "")}`, privateIPAddress, primary && "primary"),
-        ] as const,
-    ),
-    ...each("DNS name", properties.fqdns),
-    ...each("visible to", properties.visibility?.subscriptions),
-    ...each("approves", properties.autoApproval?.subscriptions),
-    ...(properties.enableProxyProtocol ? [["PROXY protocol", ""] as const] : []),
-    ...outlineTags(tags),
-  ];
-}
-
-function outlineBalancer({ properties }: LoadBalancer): Outline {
-  const children = <T extends { readonly name: string }>(
-    noun: string,
-    all: readonly T[] = [],
-    describe: (one: T) => string,
-  ): Outline => all.map((one) => [`${noun} ${one.name}`, describe(one)]);
-  return [
-    ...children("frontend", properties.frontendIPConfigurations, describeFrontend),
-    ...children("pool", properties.backendAddressPools, () => ""),
-    ...children("rule", properties.loadBalancingRules, describeRule),
-    ...children("probe", properties.probes, describeProbe),
-    ...children("outbound rule", properties.outboundRules, describeOutboundRule),
-  ];
-}
-
-function describeFrontend({
-  properties: { publicIPAddress, publicIPPrefix, subnet, privateIPAddress },
-}: Frontend): string {
-  if (publicIPAddress) return `public IP ${shortId(publicIPAddress.id)}`;
-  if (publicIPPrefix) return `public IP prefix ${shortId(publicIPPrefix.id)}`;
-  return words(subnet && `subnet ${lastSegment(subnet.id)}`, privateIPAddress);
-}
-
-function describeRule({ properties: rule }: BalancingRule): string {
-  return words(
-    `${rule.protocol} ${rule.frontendPort} to ${rule.backendPort}`,
-    `on ${lastSegment(rule.frontendIPConfiguration?.id ?? "")}`,
-    `pool ${lastSegment(rule.backendAddressPool?.id ?? "none")}`,
-    rule.probe ? `probe ${lastSegment(rule.probe.id)}` : "no probe",
-    rule.enableFloatingIP && "floating IP",
-    `idle ${rule.idleTimeoutInMinutes} min`,
-    rule.enableTcpReset && "TCP reset",
-    rule.loadDistribution !== "Default" && rule.loadDistribution,
-    rule.disableOutboundSnat && "no SNAT",
-  );
-}
-
-function describeProbe({ properties: probe }: Probe): string {
-  return `${probe.protocol} ${probe.port}${probe.requestPath ?? ""}, every ${probe.intervalInSeconds} s, threshold ${probe.probeThreshold}`;
-}
-
-function describeOutboundRule({ properties: rule }: OutboundRule): string {
-  return words(
-    `${rule.allocatedOutboundPorts || "automatic"} ports per node`,
-    `on ${rule.frontendIPConfigurations?.map(({ id }) => lastSegment(id)).join(" ")}`,
-    `pool ${lastSegment(rule.backendAddressPool?.id ?? "none")}`,
-    `idle ${rule.idleTimeoutInMinutes} min`,
-  );
-}
-
-function outlineSecurityGroup({ properties }: SecurityGroup): Outline {
-  return (properties.securityRules ?? []).flatMap((rule): Outline => {
-    const { protocol, ports, sources, destinations } = ruleSpecOf(rule);
-    const terms = `${rule.properties.access.toLowerCase()} ${protocol} ${ports.join(",")} from ${sources.join(",")}`;
-    return destinations.map((destination) => [`${terms} to ${destination}`, rule.name]);
-  });
-}
-
-function words(...parts: (string | false | undefined)[]): string {
-  return parts.filter(Boolean).join(", ");
 }
 
 function replaced<T extends { readonly properties: Provisioned }>(

@@ -12,7 +12,7 @@ import { hasFailed, isChanging } from "../observed/state.ts";
 import type { Kind, Write } from "../plan/write.ts";
 import type { ArmFailure } from "../rules/arm-error.ts";
 import { parentOf, type ResourceId, resourceId } from "../rules/resource-id.ts";
-import { bodyOf, KINDS } from "./kinds.ts";
+import { bodyOf, KINDS, kindAt } from "./kinds.ts";
 
 const MAX_CONCURRENT_SENDS = 32;
 /** For this long, each poll of a write that was left running gets a pass of its own. */
@@ -176,10 +176,10 @@ export class Writer {
     }
   }
 
-  /** Nothing on a frontend leads to its Private Link service, so while lists lag only a refusal names it. */
+  /** Whether the error names a resource that exists and that no list has shown yet. The write was then planned without it. */
   #findsUnlisted({ pass }: WriteCaller, { resourceIds }: ArmFailure): Promise<boolean> {
     const unknown = resourceIds.filter(
-      (path) => /\/privatelinkservices\/[^/]+$/.test(path) && !this.#cache.get(resourceId(path)),
+      (path) => kindAt(path)?.isFoundInErrors && !this.#cache.get(resourceId(path)),
     );
     return this.#cache.findAny(pass, unknown, this.#context.runtime.clock.nowMs());
   }

@@ -1,6 +1,6 @@
 import { entraSignIn } from "../cloud/azure/client/sign-in.ts";
 import { parseAzureJson } from "../cloud/azure/config/azure-json.ts";
-import { readAzureConfigFile } from "../cloud/azure/config/outbound.ts";
+import { readAzureConfigFile } from "../cloud/azure/config/config-file.ts";
 import { azureProvider } from "../cloud/azure/provider.ts";
 import { InputError } from "../runtime/input-error.ts";
 import { readTextFile } from "../runtime/text-file.ts";

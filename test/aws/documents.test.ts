@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { ACTIONS } from "../../src/cloud/aws/client/actions.ts";
 import { HONOURED, HONOURED_UNDER_CLASS } from "../../src/cloud/aws/rules/annotations.ts";
-import { permissionFor } from "../../src/cloud/aws/rules/limits.ts";
+import { permissionFor } from "../../src/cloud/aws/rules/rate-limits.ts";
 import { AWS_SIZE_LIMITS } from "../../src/cloud/aws/rules/size-limits.ts";
 import { judgeAwsService } from "../../src/cloud/aws/rules/verdict.ts";
 import { serviceFrom } from "../../src/model/service.ts";

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import picomatch from "picomatch";
 import { expect, test } from "vitest";
 import { ACTIONS } from "../../src/cloud/aws/client/actions.ts";
-import { isRead, permissionFor } from "../../src/cloud/aws/rules/limits.ts";
+import { isRead, permissionFor } from "../../src/cloud/aws/rules/rate-limits.ts";
 import { CLUSTER_ID } from "../../src/emulator/aws/account.ts";
 import { NODE_GROUP_ID } from "../../src/emulator/aws/vpc.ts";
 import { awsWorld, CERTIFICATE, ports, ranges, tagsOf } from "./aws.test-support.ts";

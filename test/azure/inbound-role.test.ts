@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { parseOutboundConfig } from "../../src/cloud/azure/config/outbound.ts";
+import { parseOutboundConfig } from "../../src/cloud/azure/config/config-file.ts";
 import { azure, azureWorld, INTERNAL, MINUTE } from "./inbound.test-support.ts";
 
 const ROLE = JSON.parse(readFileSync(new URL("../../examples/azure-role.json", import.meta.url), "utf8"));

@@ -1,4 +1,4 @@
-import { parseOutboundConfig } from "../../src/cloud/azure/config/outbound.ts";
+import { parseOutboundConfig } from "../../src/cloud/azure/config/config-file.ts";
 import { observeCluster, placementsOf } from "../../src/controller/controller.ts";
 import { Loop } from "../../src/controller/loop.ts";
 import { defineMetrics } from "../../src/controller/metrics.ts";

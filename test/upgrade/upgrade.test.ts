@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { parseOutboundConfig } from "../../src/cloud/azure/config/outbound.ts";
+import { parseOutboundConfig } from "../../src/cloud/azure/config/config-file.ts";
 import { MINUTE_MS } from "../../src/runtime/clock.ts";
 import { emulatedAws } from "../../src/sim/aws-cloud.ts";
 import { emulatedAzure } from "../../src/sim/azure-cloud.ts";

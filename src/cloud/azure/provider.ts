@@ -5,7 +5,7 @@ import type { Transport } from "../../runtime/http.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { createArmClient } from "./client/client.ts";
 import { cachedTokens, type SignIn } from "./client/tokens.ts";
-import type { AzureConfigFile } from "./config/outbound.ts";
+import type { AzureConfigFile } from "./config/config-file.ts";
 import { hasLocalPools } from "./desired/service-surroundings.ts";
 import { DesiredStateBuilder } from "./desired/state.ts";
 import { preview } from "./dry-run.ts";

@@ -65,7 +65,7 @@ async function openAzure(
   runtime: Runtime,
 ): Promise<DemoCloud> {
   const { emulatedAzure } = await import("../azure-cloud.ts");
-  const { readAzureConfigFile } = await import("../../cloud/azure/config/outbound.ts");
+  const { readAzureConfigFile } = await import("../../cloud/azure/config/config-file.ts");
   const { outboundRules: outbound, quotas: configuredQuotas } = await readAzureConfigFile(configFile);
   const { readDemoBalancers } = await import("./several-balancers.ts");
   if (cloudConfigFile !== undefined && (sku === "basic" || poolType === "nic")) {

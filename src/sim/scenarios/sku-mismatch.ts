@@ -1,4 +1,4 @@
-import { parseOutboundConfig } from "../../cloud/azure/config/outbound.ts";
+import { parseOutboundConfig } from "../../cloud/azure/config/config-file.ts";
 import { loadBalancer, startWorld } from "../world.ts";
 import { autoscaler, type Growth, instanceByInstance } from "./azure-models.ts";
 import { type AzureSetup, deployBalancer, type Goal, runUntilGoal, setUpAzure } from "./azure-setup.ts";

@@ -1,6 +1,6 @@
 import { modelNics, type ScaleSet } from "../../cloud/azure/client/compute-types.ts";
 import type { LoadBalancer } from "../../cloud/azure/client/types.ts";
-import { parseOutboundConfig } from "../../cloud/azure/config/outbound.ts";
+import { parseOutboundConfig } from "../../cloud/azure/config/config-file.ts";
 import { withChange } from "../../cloud/azure/nodegroups/pools.ts";
 import type { AzureEmulator } from "../../emulator/azure/emulator.ts";
 import { availablePorts } from "../../snat/ports.ts";

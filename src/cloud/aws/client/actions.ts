@@ -1,4 +1,4 @@
-import type { Api } from "../rules/limits.ts";
+import type { Api } from "../rules/rate-limits.ts";
 
 const ON_ANY_BALANCER = [
   "DescribeAccountLimits",

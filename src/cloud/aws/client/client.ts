@@ -5,7 +5,7 @@ import { type HttpResponse, type Transport, textOf } from "../../../runtime/http
 import type { Counter } from "../../../runtime/metrics.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import { failureFromReply } from "../rules/aws-error.ts";
-import { type Api, isRead, limitsOf, permissionFor } from "../rules/limits.ts";
+import { type Api, isRead, limitsOf, permissionFor } from "../rules/rate-limits.ts";
 import type { Action } from "./actions.ts";
 import { AwsCallError, noAnswer, notSigned, unreadableReply } from "./call-error.ts";
 import { type Connection, type Input, type Output, openSdk, type Sdk } from "./sdk.ts";

@@ -3,7 +3,7 @@ import * as ec2 from "@aws-sdk/client-ec2";
 import * as elb from "@aws-sdk/client-elastic-load-balancing";
 import * as elbv2 from "@aws-sdk/client-elastic-load-balancing-v2";
 import type { Body, Headers, Transport } from "../../../runtime/http.ts";
-import type { Api } from "../rules/limits.ts";
+import type { Api } from "../rules/rate-limits.ts";
 import type { Action } from "./actions.ts";
 
 const MODULES = { ec2, elb, elbv2 };

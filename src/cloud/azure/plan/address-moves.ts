@@ -18,7 +18,7 @@ import {
   isUsedByOthers,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type BlockingReason, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refusedForNow } from "./blocking-reason.ts";
 
 export interface AddressMove {
   readonly from: BalancerView;

@@ -10,7 +10,7 @@ import {
   type DesiredFrontend,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type BlockingReason, refused, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refused, refusedForNow } from "./blocking-reason.ts";
 import type { LimitCounts } from "./capacity.ts";
 import { PrivateLinkAllocator } from "./private-link.ts";
 import type { IpWrite } from "./public-ip.ts";

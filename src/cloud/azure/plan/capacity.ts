@@ -25,7 +25,7 @@ import {
   sizeOfPool,
 } from "./backend-counts.ts";
 import type { BalancerSet, BalancerView, DesiredFrontend } from "./balancer-set.ts";
-import { type BlockingReason, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refusedForNow } from "./blocking-reason.ts";
 import { capsOn, nodeCount, type PoolSizeCaps, plannedSize } from "./capped-pools.ts";
 import { withoutReadOnlyFields } from "./load-balancer-body.ts";
 import { endpointBackends, memberAddresses } from "./node-pools.ts";

@@ -15,7 +15,7 @@ import {
   type ObservedFrontend,
   observedFrontend,
 } from "./balancer-set.ts";
-import { type BlockingReason, waiting } from "./blocker.ts";
+import { type BlockingReason, waiting } from "./blocking-reason.ts";
 import { type IpWrite, lostAddress, planPublicIp } from "./public-ip.ts";
 import { ruleSpecOf } from "./security/rule-spec.ts";
 

@@ -1,6 +1,6 @@
 import { serviceFrom } from "../../../model/service.ts";
 import { withQuotas } from "../../../model/size-limit.ts";
-import { parseOutboundConfig } from "../config/outbound.ts";
+import { parseOutboundConfig } from "../config/config-file.ts";
 import { DesiredStateBuilder } from "../desired/state.ts";
 import { afterWrite } from "../dry-run.ts";
 import { config as baseConfig, cluster, GROUP } from "../resources.test-support.ts";

@@ -11,7 +11,7 @@ import {
   isUsedByOthers,
   type ObservedFrontend,
 } from "./balancer-set.ts";
-import { type BlockingReason, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refusedForNow } from "./blocking-reason.ts";
 
 /** A Private Link service that goes because a Service is to have another frontend, or another address on it. */
 interface AbandonedPrivateLink {

@@ -9,7 +9,7 @@ import { CREATE_PRIVATE_LINK } from "../rules/private-link.ts";
 import { resourceId, shortId } from "../rules/resource-id.ts";
 import { PRIVATE_LINK_TAGS, tagValue } from "../rules/tags.ts";
 import type { BalancerSet, BalancerView } from "./balancer-set.ts";
-import { type BlockingReason, refused, refusedForNow } from "./blocker.ts";
+import { type BlockingReason, refused, refusedForNow } from "./blocking-reason.ts";
 import { typeOfNewPool } from "./node-pools.ts";
 
 export function ownerIn(tags: StringMap | undefined): string | undefined {

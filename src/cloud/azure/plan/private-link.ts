@@ -33,7 +33,7 @@ import {
   type DesiredFrontend,
   frontendsOf,
 } from "./balancer-set.ts";
-import { type BlockingReason, refusedForNow, waiting } from "./blocker.ts";
+import { type BlockingReason, refusedForNow, waiting } from "./blocking-reason.ts";
 import { abandonedPrivateLink } from "./private-link-moves.ts";
 import {
   cannotRename,

@@ -29,7 +29,7 @@ import {
 } from "../rules/resource-id.ts";
 import { IP_TAGS, type IpTagNames, tagValue, withConfiguredTags, withTags } from "../rules/tags.ts";
 import { type BalancerSet, balancerOf, frontendsOf } from "./balancer-set.ts";
-import { type BlockingReason, refused, waiting } from "./blocker.ts";
+import { type BlockingReason, refused, waiting } from "./blocking-reason.ts";
 import { type Owner, serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
 export type IpWrite = WriteOf<"publicIp">;

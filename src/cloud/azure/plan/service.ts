@@ -18,7 +18,7 @@ import {
   type ObservedFrontend,
 } from "./balancer-set.ts";
 import { balancingFor, type RulesAndProbes } from "./balancing-rules.ts";
-import { type BlockingReason, refused, waiting } from "./blocker.ts";
+import { type BlockingReason, refused, waiting } from "./blocking-reason.ts";
 import type { LimitCounts } from "./capacity.ts";
 import type { PoolSizeCap } from "./capped-pools.ts";
 import { chooseFrontends } from "./frontends.ts";

@@ -9,7 +9,7 @@ import { namePrefixIn } from "../rules/names.ts";
 import { shortId } from "../rules/resource-id.ts";
 import { sizeOfPool } from "./backend-counts.ts";
 import { balancerOf, poolOf } from "./balancer-set.ts";
-import { type BlockingReason, waiting } from "./blocker.ts";
+import { type BlockingReason, waiting } from "./blocking-reason.ts";
 import { isUnused } from "./load-balancer.ts";
 import { memberAddresses, type NodePool } from "./node-pools.ts";
 import type { NodeRules } from "./node-rules.ts";

@@ -1,4 +1,4 @@
-import { parseOutboundConfig } from "../../../cloud/azure/config/outbound.ts";
+import { parseOutboundConfig } from "../../../cloud/azure/config/config-file.ts";
 import type { OutboundRuleConfig } from "../../../cloud/azure/config/outbound-rule.ts";
 import type { AzureEmulator } from "../../../emulator/azure/emulator.ts";
 import type { ArmResource } from "../../../emulator/azure/state/route.ts";

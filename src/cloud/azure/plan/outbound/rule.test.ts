@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { parseOutboundConfig } from "../../config/outbound.ts";
+import { parseOutboundConfig } from "../../config/config-file.ts";
 import { balancerId, cluster, config, GROUP, scaleSet, scaleSetId } from "../../resources.test-support.ts";
 import { lastSegment } from "../../rules/resource-id.ts";
 import { withOutboundRule } from "./patch.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseOutboundConfig } from "../../config/outbound.ts";
+import { parseOutboundConfig } from "../../config/config-file.ts";
 import { sizeRule } from "./sizing.ts";
 
 function size(settings, { ports, ips = 0, members = 10, listedIps, reserved = 0 }) {

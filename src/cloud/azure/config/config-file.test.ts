@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { InputError } from "../../../runtime/input-error.ts";
-import { parseOutboundConfig, readAzureConfigFile } from "./outbound.ts";
+import { parseOutboundConfig, readAzureConfigFile } from "./config-file.ts";
 
 const NETWORK = "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Network";
 const ip = (name) => `${NETWORK}/publicIPAddresses/${name}`;

@@ -5,10 +5,10 @@ import { retryWithBackoff, sleepBackoff } from "./backoff.ts";
 import {
   type Cluster,
   fullNameOf,
-  type Listing,
+  type ObjectByKind,
+  type ObjectList,
   WATCH_SECONDS,
   type WatchEvent,
-  type Watched,
   type WatchedKind,
 } from "./port.ts";
 
@@ -27,8 +27,8 @@ export class Informer<K extends WatchedKind> {
   readonly #cluster: Cluster;
   readonly #kind: K;
   readonly #runtime: Runtime;
-  readonly #onChange: (fullName: string, object: Watched[K] | undefined) => void;
-  readonly #objects = new Map<string, Watched[K]>();
+  readonly #onChange: (fullName: string, object: ObjectByKind[K] | undefined) => void;
+  readonly #objects = new Map<string, ObjectByKind[K]>();
   /** UIDs known to be gone, which the watch may still show alive. */
   readonly #deletedUids = new Set<string | undefined>();
   /** Every change up to this version is in `#objects`. */
@@ -39,7 +39,7 @@ export class Informer<K extends WatchedKind> {
     cluster: Cluster,
     kind: K,
     runtime: Runtime,
-    onChange: (fullName: string, object: Watched[K] | undefined) => void,
+    onChange: (fullName: string, object: ObjectByKind[K] | undefined) => void,
   ) {
     this.#cluster = cluster;
     this.#kind = kind;
@@ -47,7 +47,7 @@ export class Informer<K extends WatchedKind> {
     this.#onChange = onChange;
   }
 
-  get(fullName: string): Watched[K] | undefined {
+  get(fullName: string): ObjectByKind[K] | undefined {
     return this.#objects.get(fullName);
   }
 
@@ -75,12 +75,12 @@ export class Informer<K extends WatchedKind> {
   }
 
   /** Caches the reply to a read or write, so that nobody acts on an older copy while the watch lags. */
-  recordUpdate(object: Watched[K]): void {
+  recordUpdate(object: ObjectByKind[K]): void {
     if (isAfter(object.metadata.resourceVersion, this.#version)) this.#put(object);
   }
 
   /** As `recordUpdate`, for an object that turned out to be deleted. */
-  recordDeletion({ metadata }: Watched[K]): void {
+  recordDeletion({ metadata }: ObjectByKind[K]): void {
     const fullName = fullNameOf(metadata);
     if (this.#objects.get(fullName)?.metadata.uid !== metadata.uid) return;
     this.#deletedUids.add(metadata.uid);
@@ -113,7 +113,7 @@ export class Informer<K extends WatchedKind> {
     }
   }
 
-  #onEvent(event: WatchEvent<Watched[K]>): void {
+  #onEvent(event: WatchEvent<ObjectByKind[K]>): void {
     const version = event.type === "BOOKMARK" ? event.resourceVersion : event.object.metadata.resourceVersion;
     if (version === undefined || !isAfter(version, this.#version)) return;
     this.#version = version;
@@ -139,7 +139,7 @@ export class Informer<K extends WatchedKind> {
     }
   }
 
-  #replace({ items, resourceVersion }: Listing<Watched[K]>): void {
+  #replace({ items, resourceVersion }: ObjectList<ObjectByKind[K]>): void {
     this.#version = resourceVersion;
     const listed = new Set(items.map(({ metadata }) => fullNameOf(metadata)));
     for (const fullName of this.#objects.keys()) {
@@ -148,7 +148,7 @@ export class Informer<K extends WatchedKind> {
     for (const object of items) this.#put(object);
   }
 
-  #put(object: Watched[K]): void {
+  #put(object: ObjectByKind[K]): void {
     const { metadata } = object;
     const fullName = fullNameOf(metadata);
     const known = this.#objects.get(fullName)?.metadata.resourceVersion;

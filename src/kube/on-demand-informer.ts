@@ -1,6 +1,6 @@
 import type { Runtime } from "../runtime/runtime.ts";
 import { Informer } from "./informer.ts";
-import type { Cluster, Watched, WatchedKind } from "./port.ts";
+import type { Cluster, ObjectByKind, WatchedKind } from "./port.ts";
 
 interface RunningInformer<K extends WatchedKind> {
   readonly synced: Promise<Informer<K>>;
@@ -18,7 +18,7 @@ export class OnDemandInformer<K extends WatchedKind> {
     kind: K,
     runtime: Runtime,
     signal: AbortSignal,
-    onChange: (fullName: string, object: Watched[K] | undefined) => void,
+    onChange: (fullName: string, object: ObjectByKind[K] | undefined) => void,
   ) {
     this.#newInformer = () => new Informer(cluster, kind, runtime, onChange);
     this.#signal = signal;

@@ -8,16 +8,16 @@ import type {
   StringMap,
 } from "../model/objects.ts";
 
-export interface Watched {
+export interface ObjectByKind {
   readonly services: ServiceObject;
   readonly nodes: NodeObject;
   readonly namespaces: { readonly metadata: ObjectMeta };
   readonly endpointslices: EndpointSliceObject;
   readonly pods: PodObject;
 }
-export type WatchedKind = keyof Watched;
+export type WatchedKind = keyof ObjectByKind;
 
-export interface Listing<T> {
+export interface ObjectList<T> {
   readonly items: readonly T[];
   readonly resourceVersion: string;
 }
@@ -85,12 +85,12 @@ export const WATCH_SECONDS = 60;
 export interface Cluster {
   namespaceUid(name: string, signal: AbortSignal): Promise<string>;
   /** Lists all namespaces with a consistent read. It never returns a partial list. */
-  list<K extends WatchedKind>(kind: K, signal: AbortSignal): Promise<Listing<Watched[K]>>;
+  list<K extends WatchedKind>(kind: K, signal: AbortSignal): Promise<ObjectList<ObjectByKind[K]>>;
   /** Resolves when the server ends the watch. Rejects with 410 if `resourceVersion` is too old. */
   watch<K extends WatchedKind>(
     kind: K,
     resourceVersion: string,
-    onEvent: (event: WatchEvent<Watched[K]>) => void,
+    onEvent: (event: WatchEvent<ObjectByKind[K]>) => void,
     signal: AbortSignal,
   ): Promise<void>;
   getService(name: ObjectName, signal: AbortSignal): Promise<ServiceObject | undefined>;

@@ -1,4 +1,4 @@
-export interface Place {
+export interface FileLocation {
   readonly file: string;
   readonly line?: number;
 }
@@ -6,9 +6,9 @@ export interface Place {
 /** Something that the user gave is wrong. A command prints it with no stack trace and exits 2. */
 export class InputError extends Error {
   readonly remedy: string;
-  readonly place: Place | undefined;
+  readonly place: FileLocation | undefined;
 
-  constructor(cause: string, remedy: string, place?: Place) {
+  constructor(cause: string, remedy: string, place?: FileLocation) {
     super(place ? `${place.file}${place.line === undefined ? "" : `:${place.line}`}: ${cause}` : cause);
     this.name = "InputError";
     this.remedy = remedy;

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { InputError, type Place } from "../../runtime/input-error.ts";
+import { type FileLocation, InputError } from "../../runtime/input-error.ts";
 import { ifKnown, Placeholder } from "../known.ts";
 import { LIMITS, megabytes } from "../limits.ts";
 import { Field } from "./field.ts";
@@ -35,7 +35,7 @@ async function parseYaml(text: string, file: string): Promise<Field[]> {
 }
 
 /** YAML takes two things that JSON cannot hold: an alias inside its own anchor, and `{{ x }}` as a key in a key. */
-function refuseOddShapes(value: unknown, depth: number, place: Place): void {
+function refuseOddShapes(value: unknown, depth: number, place: FileLocation): void {
   if (typeof value !== "object" || value === null) return;
   if (depth >= LIMITS.nesting) throw tooDeep(place);
   for (const [key, member] of Object.entries(value)) {

@@ -1,4 +1,4 @@
-import { InputError, type Place } from "../../runtime/input-error.ts";
+import { type FileLocation, InputError } from "../../runtime/input-error.ts";
 import { LIMITS } from "../limits.ts";
 import { Field, type Key } from "./field.ts";
 import { type Extent, endOfComment, type MemberOffsets, measure, memberFinder } from "./json-scan.ts";
@@ -43,7 +43,7 @@ export async function parseJson(text: string, start: number, file: string): Prom
   return documents;
 }
 
-export function tooDeep(place: Place): InputError {
+export function tooDeep(place: FileLocation): InputError {
   const cause = `Nested more than ${LIMITS.nesting} levels deep.`;
   return new InputError(cause, "No real plan, template or manifest is; check what wrote it.", place);
 }

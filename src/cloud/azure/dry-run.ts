@@ -17,7 +17,7 @@ import { INVALID_CONFIGURATION } from "./plan/balancer-pairs.ts";
 import { type Plan, plan } from "./plan/plan.ts";
 import { addressOf } from "./plan/public-ip.ts";
 import type { ServiceStatus } from "./plan/status.ts";
-import type { Kind, Write, WriteOf } from "./plan/write.ts";
+import type { ResourceKind, Write, WriteOf } from "./plan/write.ts";
 import { type ResourceId, sameId, shortId } from "./rules/resource-id.ts";
 import { IP_TAGS, tagValue } from "./rules/tags.ts";
 
@@ -107,7 +107,10 @@ async function planToTheEnd(
 }
 
 /** What Azure would hold after a write, with placeholders for the addresses that it would choose. */
-export function afterWrite<K extends Kind>(observed: ObservedState, write: WriteOf<K>): ObservedState {
+export function afterWrite<K extends ResourceKind>(
+  observed: ObservedState,
+  write: WriteOf<K>,
+): ObservedState {
   return { ...observed, ...KINDS[write.kind].project(observed, write) };
 }
 

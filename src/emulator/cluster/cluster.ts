@@ -4,9 +4,9 @@ import {
   type EventObject,
   fullNameOf,
   type LeaseObject,
+  type ObjectByKind,
   WATCH_SECONDS,
   type WatchEvent,
-  type Watched,
   type WatchedKind,
 } from "../../kube/port.ts";
 import type {
@@ -30,7 +30,7 @@ export class MemoryCluster {
   readonly services: Store<ServiceObject>;
   readonly nodes: Store<NodeObject>;
   /** Only those that were given labels. An object can be in any namespace. */
-  readonly namespaces: Store<Watched["namespaces"]>;
+  readonly namespaces: Store<ObjectByKind["namespaces"]>;
   readonly endpointSlices: Store<EndpointSliceObject>;
   readonly pods: Store<PodObject>;
   readonly leases: Store<LeaseObject>;
@@ -87,7 +87,7 @@ export class MemoryCluster {
 
   #openPort(): Cluster {
     const { services, leases, configMaps, events } = this;
-    const watched: { [K in WatchedKind]: Store<Watched[K]> } = {
+    const watched: { [K in WatchedKind]: Store<ObjectByKind[K]> } = {
       services,
       nodes: this.nodes,
       namespaces: this.namespaces,

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { ClusterError, fullNameOf, type Listing, timestamp, type WatchEvent } from "../../kube/port.ts";
+import { ClusterError, fullNameOf, type ObjectList, timestamp, type WatchEvent } from "../../kube/port.ts";
 import type { ObjectMeta } from "../../model/objects.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { type Random, randomUuid } from "../../runtime/random.ts";
@@ -53,7 +53,7 @@ export class Store<T extends { readonly metadata: ObjectMeta }> {
     return [...this.#objects.values()];
   }
 
-  list(): Listing<T> {
+  list(): ObjectList<T> {
     const items = [...this.#objects.keys()].sort().map((fullName) => this.require(fullName));
     return { items, resourceVersion: String(this.#shared.revision) };
   }

@@ -3,11 +3,11 @@ import {
   type Cluster,
   ClusterError,
   hasStatus,
-  type Listing,
+  type ObjectByKind,
+  type ObjectList,
   type ObjectName,
   WATCH_SECONDS,
   type WatchEvent,
-  type Watched,
   type WatchedKind,
 } from "../port.ts";
 import type { Connection } from "./connection.ts";
@@ -120,11 +120,11 @@ async function list<K extends WatchedKind>(
   connection: Connection,
   kind: K,
   signal: AbortSignal,
-): Promise<Listing<Watched[K]>> {
-  const items: Watched[K][] = [];
+): Promise<ObjectList<ObjectByKind[K]>> {
+  const items: ObjectByKind[K][] = [];
   for (let token = ""; ; ) {
     const query = `limit=${PAGE_SIZE}${token && `&continue=${encodeURIComponent(token)}`}`;
-    const page = await connection.call<Page<Watched[K]>>(
+    const page = await connection.call<Page<ObjectByKind[K]>>(
       "GET",
       `${WATCHED_PATHS[kind]}?${query}`,
       undefined,
@@ -140,11 +140,11 @@ function watch<K extends WatchedKind>(
   connection: Connection,
   kind: K,
   version: string,
-  onEvent: (event: WatchEvent<Watched[K]>) => void,
+  onEvent: (event: WatchEvent<ObjectByKind[K]>) => void,
   signal: AbortSignal,
 ): Promise<void> {
   const query = `watch=true&allowWatchBookmarks=true&timeoutSeconds=${WATCH_SECONDS}&resourceVersion=${version}`;
-  const onValue = ({ type, object }: WireEvent<Watched[K]>): void => {
+  const onValue = ({ type, object }: WireEvent<ObjectByKind[K]>): void => {
     if (type === "ERROR") throw new ClusterError(object.code, object.message);
     if (type === "BOOKMARK") onEvent({ type, resourceVersion: object.metadata.resourceVersion ?? version });
     else onEvent({ type, object: TRIM[kind](object) });

@@ -2,7 +2,7 @@
 import { SERVICE_NAME_LABEL } from "../../model/endpoint.ts";
 import type { ObjectMeta } from "../../model/objects.ts";
 import { awaitsReadinessGate, hasReadinessGate, READINESS_GATE } from "../../model/pod.ts";
-import type { Watched, WatchedKind } from "../port.ts";
+import type { ObjectByKind, WatchedKind } from "../port.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -13,7 +13,7 @@ function identityOf(metadata: ObjectMeta): ObjectMeta {
   return { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp };
 }
 
-export const TRIM: { readonly [K in WatchedKind]: (object: Watched[K]) => Watched[K] } = {
+export const TRIM: { readonly [K in WatchedKind]: (object: ObjectByKind[K]) => ObjectByKind[K] } = {
   services({ metadata, spec, status }) {
     const { [LAST_APPLIED]: _, ...annotations } = metadata.annotations ?? {};
     return {

@@ -3,7 +3,7 @@
 import { availableParallelism } from "node:os";
 import { dirname, isAbsolute, relative, resolve } from "node:path";
 import pLimit from "p-limit";
-import { InputError, type Place } from "../../../runtime/input-error.ts";
+import { type FileLocation, InputError } from "../../../runtime/input-error.ts";
 import { shellQuoted } from "../../../runtime/terminal.ts";
 import { type Document, Field, type Key } from "../../input/field.ts";
 import { fileSource, type Source } from "../../input/sources.ts";
@@ -225,7 +225,11 @@ class BicepFiles {
     });
   }
 
-  #locate(template: Field, path: string, [section, key = "", ...rest]: readonly Key[]): Required<Place> {
+  #locate(
+    template: Field,
+    path: string,
+    [section, key = "", ...rest]: readonly Key[],
+  ): Required<FileLocation> {
     const file = this.nameOf(path);
     const outline = this.outline(path);
     if (!outline) return { file, line: 1 };

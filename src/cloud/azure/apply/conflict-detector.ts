@@ -3,7 +3,7 @@ import { HOUR_MS, MINUTE_MS } from "../../../runtime/clock.ts";
 import { poolsCreatedBy } from "../plan/load-balancer.ts";
 import type { Write } from "../plan/write.ts";
 import { type ResourceId, shortId } from "../rules/resource-id.ts";
-import type { Change } from "./kinds.ts";
+import type { ResourceChange } from "./kinds.ts";
 
 interface PastChange {
   readonly text: string;
@@ -25,7 +25,7 @@ const MEMORY_MS = HOUR_MS;
 export class WriteConflictDetector {
   readonly #changes = new Map<ResourceId, Map<string, PastChange>>();
 
-  record(write: Write, changes: readonly Change[], nowMs: number): void {
+  record(write: Write, changes: readonly ResourceChange[], nowMs: number): void {
     const { id, after } = write;
     // A new pool is empty, so giving it the members that an earlier one of its name had is no repair.
     for (const poolId of poolsCreatedBy(write)) this.#changes.delete(poolId);
@@ -44,9 +44,13 @@ export class WriteConflictDetector {
   }
 
   /** Set if a write would do nothing but what has been undone again and again. */
-  objectionTo({ id, path, phase }: Write, changes: readonly Change[], nowMs: number): Failure | undefined {
+  objectionTo(
+    { id, path, phase }: Write,
+    changes: readonly ResourceChange[],
+    nowMs: number,
+  ): Failure | undefined {
     const pauseMs = phase === "restrict" ? RESTRICT_PAUSE_MS : PAUSE_MS;
-    const keepsBeingUndone = ({ part, text }: Change): boolean => {
+    const keepsBeingUndone = ({ part, text }: ResourceChange): boolean => {
       const last = this.#changes.get(id)?.get(part);
       return last?.text === text && last.repeats >= REPEATS_BEFORE_PAUSING && nowMs < last.atMs + pauseMs;
     };

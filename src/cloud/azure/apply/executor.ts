@@ -18,7 +18,7 @@ import {
 import type { ArmFailure } from "../rules/arm-error.ts";
 import { type ResourceId, shortId } from "../rules/resource-id.ts";
 import { WriteConflictDetector } from "./conflict-detector.ts";
-import { type Change, changesOf, KINDS, OTHER_SETTINGS } from "./kinds.ts";
+import { changesOf, KINDS, OTHER_SETTINGS, type ResourceChange } from "./kinds.ts";
 import { type WriteCaller, Writer } from "./writer.ts";
 
 /**
@@ -224,7 +224,7 @@ export class Executor {
   }
 
   /** A change to a field that `outline` omits is logged as other settings. */
-  #changesOf(write: Write): Change[] {
+  #changesOf(write: Write): ResourceChange[] {
     const changes = changesOf(write);
     return changes.length > 0 || this.#leftOut.has(write.id) || hasFailed(write.before)
       ? changes

@@ -4,17 +4,17 @@ import type { IpFamily } from "../../../model/objects.ts";
 import type { LoadBalancer, Provisioned, PublicIp } from "../client/types.ts";
 import type { NetworkState } from "../observed/state.ts";
 import { withoutReadOnlyFields } from "../plan/load-balancer-body.ts";
-import type { Kind, Resources, WriteOf } from "../plan/write.ts";
+import type { ResourceByKind, ResourceKind, WriteOf } from "../plan/write.ts";
 import { type ResourceId, sameId, shortId } from "../rules/resource-id.ts";
 import {
-  type Outline,
   outlineBalancer,
   outlineIp,
   outlinePrivateLinkService,
   outlineSecurityGroup,
+  type ResourceOutline,
 } from "./outlines.ts";
 
-interface KindRow<K extends Kind> {
+interface KindRow<K extends ResourceKind> {
   /** For messages. */
   readonly noun: string;
   /** Its segment of a resource id. */
@@ -36,13 +36,13 @@ interface KindRow<K extends Kind> {
   /** No other resource refers to it, so while lists lag only an error that names it shows that it exists. */
   readonly isFoundInErrors?: true;
   /** The request's body, if that is not the whole resource. */
-  body?(resource: Resources[K]): Resources[K];
-  outline(resource: Resources[K]): Outline;
+  body?(resource: ResourceByKind[K]): ResourceByKind[K];
+  outline(resource: ResourceByKind[K]): ResourceOutline;
   /** For the dry run: what Azure would hold after the write. */
   project(network: NetworkState, write: WriteOf<K>): Partial<NetworkState>;
 }
 
-export const KINDS: { readonly [K in Kind]: KindRow<K> } = {
+export const KINDS: { readonly [K in ResourceKind]: KindRow<K> } = {
   publicIp: {
     noun: "public IP",
     collection: "publicIPAddresses",
@@ -141,14 +141,14 @@ export const KINDS: { readonly [K in Kind]: KindRow<K> } = {
   },
 };
 
-export function bodyOf<K extends Kind>({ kind, before, after }: WriteOf<K>): object | undefined {
+export function bodyOf<K extends ResourceKind>({ kind, before, after }: WriteOf<K>): object | undefined {
   const body = after && (KINDS[kind].body?.(after) ?? after);
   // The URL names a new resource. In the body, Network's API makes `name` read-only.
   return body && !before ? { ...body, name: undefined } : body;
 }
 
 /** The row of the kind that a resource id names, if Weir writes that kind. */
-export function kindAt(path: string): (typeof KINDS)[Kind] | undefined {
+export function kindAt(path: string): (typeof KINDS)[ResourceKind] | undefined {
   const collection = path.split("/").at(-2);
   return Object.values(KINDS).find((row) => sameId(row.collection, collection));
 }
@@ -158,26 +158,26 @@ export function describeResource(path: string): string {
   return `${kindAt(path)?.noun ?? "resource"} ${shortId(path)}`;
 }
 
-export interface Change {
+export interface ResourceChange {
   readonly part: string;
   /** Starts with `+ `, `- ` or `~ `. */
   readonly text: string;
 }
 
-export const OTHER_SETTINGS: Change = {
+export const OTHER_SETTINGS: ResourceChange = {
   part: "other settings",
   text: "~ other settings, or its failed state",
 };
 
 /** A write in words, for the dry run and the log. */
-export function changesOf<K extends Kind>({
+export function changesOf<K extends ResourceKind>({
   kind,
   before,
   after,
-}: Pick<WriteOf<K>, "kind" | "before" | "after">): Change[] {
+}: Pick<WriteOf<K>, "kind" | "before" | "after">): ResourceChange[] {
   const was = new Map(before && KINDS[kind].outline(before));
   const is = new Map(after && KINDS[kind].outline(after));
-  const line = (sign: string, part: string, detail: string): Change => ({
+  const line = (sign: string, part: string, detail: string): ResourceChange => ({
     part,
     text: `${sign} ${part}${detail && `: ${detail}`}`,
   });

@@ -14,9 +14,9 @@ import { ruleSpecOf } from "../plan/security/rule-spec.ts";
 import { lastSegment, shortId } from "../rules/resource-id.ts";
 
 /** The parts of a resource that Weir sets, each with how it is set. */
-export type Outline = (readonly [part: string, detail: string])[];
+export type ResourceOutline = (readonly [part: string, detail: string])[];
 
-export function outlineIp({ sku, tags = {}, properties }: PublicIp): Outline {
+export function outlineIp({ sku, tags = {}, properties }: PublicIp): ResourceOutline {
   const label = properties.dnsSettings?.domainNameLabel;
   return [
     ["address", words(sku?.name, properties.publicIPAddressVersion)],
@@ -25,12 +25,12 @@ export function outlineIp({ sku, tags = {}, properties }: PublicIp): Outline {
   ];
 }
 
-function outlineTags(tags: StringMap): Outline {
+function outlineTags(tags: StringMap): ResourceOutline {
   return Object.entries(tags).map(([name, value]) => [`tag ${name}`, value]);
 }
 
-export function outlinePrivateLinkService({ tags = {}, properties }: PrivateLinkService): Outline {
-  const each = (noun: string, all: readonly string[] = []): Outline =>
+export function outlinePrivateLinkService({ tags = {}, properties }: PrivateLinkService): ResourceOutline {
+  const each = (noun: string, all: readonly string[] = []): ResourceOutline =>
     all.map((one) => [`${noun} ${one}`, ""]);
   return [
     ...each(
@@ -52,12 +52,12 @@ export function outlinePrivateLinkService({ tags = {}, properties }: PrivateLink
   ];
 }
 
-export function outlineBalancer({ properties }: LoadBalancer): Outline {
+export function outlineBalancer({ properties }: LoadBalancer): ResourceOutline {
   const children = <T extends { readonly name: string }>(
     noun: string,
     all: readonly T[] = [],
     describe: (one: T) => string,
-  ): Outline => all.map((one) => [`${noun} ${one.name}`, describe(one)]);
+  ): ResourceOutline => all.map((one) => [`${noun} ${one.name}`, describe(one)]);
   return [
     ...children("frontend", properties.frontendIPConfigurations, describeFrontend),
     ...children("pool", properties.backendAddressPools, () => ""),
@@ -102,8 +102,8 @@ function describeOutboundRule({ properties: rule }: OutboundRule): string {
   );
 }
 
-export function outlineSecurityGroup({ properties }: SecurityGroup): Outline {
-  return (properties.securityRules ?? []).flatMap((rule): Outline => {
+export function outlineSecurityGroup({ properties }: SecurityGroup): ResourceOutline {
+  return (properties.securityRules ?? []).flatMap((rule): ResourceOutline => {
     const { protocol, ports, sources, destinations } = ruleSpecOf(rule);
     const terms = `${rule.properties.access.toLowerCase()} ${protocol} ${ports.join(",")} from ${sources.join(",")}`;
     return destinations.map((destination) => [`${terms} to ${destination}`, rule.name]);

@@ -9,7 +9,7 @@ import { AdaptivePollSchedule } from "../client/poll-schedule.ts";
 import type { Resource } from "../client/types.ts";
 import type { NetworkCache } from "../observed/cache.ts";
 import { hasFailed, isChanging } from "../observed/state.ts";
-import type { Kind, Write } from "../plan/write.ts";
+import type { ResourceKind, Write } from "../plan/write.ts";
 import type { ArmFailure } from "../rules/arm-error.ts";
 import { parentOf, type ResourceId, resourceId } from "../rules/resource-id.ts";
 import { bodyOf, KINDS, kindAt } from "./kinds.ts";
@@ -51,7 +51,7 @@ interface InFlight {
 export class Writer {
   readonly #context: AzureContext;
   readonly #cache: NetworkCache;
-  readonly #schedules = new Map<Kind, AdaptivePollSchedule>();
+  readonly #schedules = new Map<ResourceKind, AdaptivePollSchedule>();
   readonly #inFlight = new Map<ResourceId, InFlight>();
 
   constructor(context: AzureContext, cache: NetworkCache) {
@@ -133,7 +133,7 @@ export class Writer {
     return [...this.#running("operation"), ...this.#running("ipList").slice(-1)];
   }
 
-  #scheduleOf(kind: Kind): AdaptivePollSchedule {
+  #scheduleOf(kind: ResourceKind): AdaptivePollSchedule {
     const schedule = this.#schedules.get(kind) ?? new AdaptivePollSchedule();
     this.#schedules.set(kind, schedule);
     return schedule;

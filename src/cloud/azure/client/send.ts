@@ -6,11 +6,11 @@ import type { Runtime } from "../../../runtime/runtime.ts";
 import { armCall } from "../rules/rate-limits/arm-call.ts";
 import { armFeedback } from "../rules/rate-limits/feedback.ts";
 import { ArmCallError, noAnswer, unreadableReply } from "./call-error.ts";
-import { principalOf, type Tokens } from "./tokens.ts";
+import { principalOf, type TokenCache } from "./tokens.ts";
 
 export interface ClientParts {
   readonly endpoint: string;
-  readonly tokens: Tokens;
+  readonly tokens: TokenCache;
   readonly runtime: Runtime;
   readonly transport: Transport;
   readonly budget: Budget;

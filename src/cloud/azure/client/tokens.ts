@@ -8,7 +8,7 @@ export interface AccessToken {
 /** One sign-in. Throws FailureError. */
 export type SignIn = () => Promise<AccessToken>;
 
-export interface Tokens {
+export interface TokenCache {
   current(): Promise<string>;
   /** Azure turned this token down, so the next call gets another. */
   discard(token: string): void;
@@ -18,7 +18,7 @@ const RENEW_BEFORE_MS = 5 * MINUTE_MS;
 const RENEW_AT_MOST_EVERY_MS = MINUTE_MS / 2;
 
 /** Signs in once for any number of callers, and again shortly before the token expires. */
-export function cachedTokens(signIn: SignIn, clock: Clock): Tokens {
+export function cachedTokens(signIn: SignIn, clock: Clock): TokenCache {
   let held: AccessToken | undefined;
   let renewAtMs = 0;
   let renewal: Promise<string> | undefined;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { configDocument, quotasIn } from "../../../controller/config-file.ts";
 import type { Quotas } from "../../../model/size-limit.ts";
-import type { Place } from "../../../runtime/input-error.ts";
+import type { FileLocation } from "../../../runtime/input-error.ts";
 import { readTextFile } from "../../../runtime/text-file.ts";
 import { validate } from "../../../runtime/validate.ts";
 import type { YamlDocument } from "../../../runtime/yaml-file.ts";
@@ -83,7 +83,7 @@ function rulesIn(document: YamlDocument | undefined): OutboundRuleConfig[] {
       ...entry,
       scaleSets: entry.scaleSets ?? (entry.adopt ? [] : ["*"]),
       surge: entry.surge ?? DEFAULT_SURGE,
-      placeOf: (key): Place => ({ file, line: document.lineOf(["outbound", index, key]) }),
+      placeOf: (key): FileLocation => ({ file, line: document.lineOf(["outbound", index, key]) }),
     }),
   );
   const contradiction = findContradiction(rules);

@@ -1,4 +1,4 @@
-import { InputError, type Place } from "../../../runtime/input-error.ts";
+import { type FileLocation, InputError } from "../../../runtime/input-error.ts";
 import { AUTOMATIC, invalidPorts, minIps, PORT_BLOCK } from "../../../snat/ports.ts";
 import { describeSurge, type Surge, surgeNodes } from "../../../snat/surge.ts";
 import { MAX_AUTOMATIC_MEMBERS } from "../../../snat/tiers.ts";
@@ -20,7 +20,7 @@ export interface OutboundRuleConfig {
   readonly ips?: "auto" | number | readonly string[];
   readonly allowReduction: boolean;
   readonly idleTimeoutMinutes?: number;
-  placeOf(key: OutboundSettingName): Place;
+  placeOf(key: OutboundSettingName): FileLocation;
 }
 
 export type OutboundSettingName = Exclude<keyof OutboundRuleConfig, "placeOf">;

@@ -30,7 +30,7 @@ export interface PlainVm {
 }
 
 /** All that a few list calls show. A Uniform set's instances are read apart, and only when needed. */
-export interface Inventory {
+export interface MachineInventory {
   readonly scaleSets: readonly ScaleSet[];
   readonly vms: readonly PlainVm[];
 }
@@ -39,7 +39,7 @@ export async function listInventory(
   context: AzureContext,
   caller: Caller,
   machines: Machines,
-): Promise<Inventory> {
+): Promise<MachineInventory> {
   const scaleSets = await listScaleSets(context, caller, machines);
   const plainVms = [...machines.values()].filter(({ scaleSetId }) => !scaleSetId);
   const flexibleSets = scaleSets.filter(isFlexible).map(({ id }) => id);
@@ -167,7 +167,7 @@ export interface NodeGroup {
   readonly machines: Machine[];
 }
 
-export function groupsOf({ scaleSets, vms }: Inventory, machines: Machines): NodeGroup[] {
+export function groupsOf({ scaleSets, vms }: MachineInventory, machines: Machines): NodeGroup[] {
   const groups = new Map<ResourceId, NodeGroup>();
   for (const scaleSet of scaleSets) {
     const id = resourceId(scaleSet.id);

@@ -15,7 +15,7 @@ import type { ManagedService } from "../desired/state.ts";
 import { type ResourceId, resourceId, shortId } from "../rules/resource-id.ts";
 
 /** The kinds of resource that Weir writes. Each has a row in apply/kinds.ts. */
-export interface Resources {
+export interface ResourceByKind {
   readonly publicIp: PublicIp;
   readonly loadBalancer: LoadBalancer;
   readonly backendPool: BackendPool;
@@ -25,7 +25,7 @@ export interface Resources {
   readonly subnet: Subnet;
 }
 
-export type Kind = keyof Resources;
+export type ResourceKind = keyof ResourceByKind;
 
 /**
  * What a write does to traffic. The executor orders writes by it, but only to send fewer of them: every write in
@@ -53,7 +53,7 @@ export interface Owner extends Suspect {
   readonly displayName: string;
 }
 
-export interface WriteOf<K extends Kind> {
+export interface WriteOf<K extends ResourceKind> {
   readonly kind: K;
   readonly id: ResourceId;
   /** The id as it is spelled in the call. */
@@ -66,16 +66,16 @@ export interface WriteOf<K extends Kind> {
   /** Those whose changes are in `after`. Removing a member or a security rule has no owner, nor has a repair. */
   readonly owners: readonly Owner[];
   /** Undefined for a create. */
-  readonly before: Resources[K] | undefined;
+  readonly before: ResourceByKind[K] | undefined;
   /** The resource as it is to be. Undefined for a delete. */
-  readonly after: Resources[K] | undefined;
+  readonly after: ResourceByKind[K] | undefined;
   /** It removes more than half of a pool's members, so the nodes must be confirmed with the API server first. */
   readonly removesMost?: boolean;
   /** For a resource in the state Failed: its body without the changes that never took effect, if there are any. */
   readonly lastKnownGood?: Resource<unknown> | undefined;
 }
 
-export type Write = { [K in Kind]: WriteOf<K> }[Kind];
+export type Write = { [K in ResourceKind]: WriteOf<K> }[ResourceKind];
 
 /** The fields of a write to a resource that is its own lock. */
 export function targetOf({ id, etag }: Resource<unknown>): Pick<Write, "id" | "path" | "lock" | "etag"> {

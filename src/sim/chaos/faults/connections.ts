@@ -1,8 +1,8 @@
 import {
   type Cluster,
   ClusterError,
+  type ObjectByKind,
   type WatchEvent,
-  type Watched,
   type WatchedKind,
 } from "../../../kube/port.ts";
 import type { ObjectMeta } from "../../../model/objects.ts";
@@ -126,7 +126,7 @@ interface WatchRequest<K extends WatchedKind> {
   readonly kind: K;
   readonly version: string;
   readonly signal: AbortSignal;
-  onEvent(event: WatchEvent<Watched[K]>): void;
+  onEvent(event: WatchEvent<ObjectByKind[K]>): void;
 }
 
 /** Events keep their order, as over TCP. A stream that stops delivers nothing more, not even its end. */
@@ -155,7 +155,7 @@ function faultyWatch<K extends WatchedKind>(
       });
       stopped = true;
     };
-    const relay = (event: WatchEvent<Watched[K]>): void => {
+    const relay = (event: WatchEvent<ObjectByKind[K]>): void => {
       if (stopped) return;
       if (faults.injects("watch resets", target)) end(() => reject(new Error("connection reset")));
       else if (faults.injects("watch goes silent", target)) stopped = true;

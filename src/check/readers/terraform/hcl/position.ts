@@ -1,4 +1,4 @@
-import type { Place } from "../../../../runtime/input-error.ts";
+import type { FileLocation } from "../../../../runtime/input-error.ts";
 
 export interface SourceFile {
   /** As a report shows it. */
@@ -12,6 +12,6 @@ export interface Position {
   readonly line: number;
 }
 
-export function placeOf({ file, line }: Position): Place {
+export function placeOf({ file, line }: Position): FileLocation {
   return { file: file.path, line };
 }

@@ -13,6 +13,7 @@ import {
   outstanding,
   type PoolChange,
   poolsOf,
+  sameApartFromPools,
   withChange,
 } from "./pools.ts";
 import {
@@ -173,6 +174,8 @@ function batchFor(
     const wouldServe = modelServes && isExcluded(member.id, machines);
     return (
       latestModelApplied === true &&
+      // Azure may leave that true after a write to one instance, which an upgrade would undo.
+      sameApartFromPools(member.nics, modelNics(scaleSet)) &&
       !protectionPolicy?.protectFromScaleSetActions &&
       keepsItsPools &&
       !wouldServe

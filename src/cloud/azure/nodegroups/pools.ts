@@ -1,6 +1,7 @@
 // NIC-based pools. A machine joins one by naming it on a NIC, which looks the same in a scale set's model, on an
 // instance and on a plain VM.
 
+import { isDeepStrictEqual } from "node:util";
 import { unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import type { IpConfiguration, Nic } from "../client/compute-types.ts";
@@ -69,6 +70,14 @@ export function poolsOf(nics: readonly Nic[]): ResourceId[] {
   return configurationsOf(nics).flatMap(({ properties }) =>
     (properties?.loadBalancerBackendAddressPools ?? []).map(({ id }) => resourceId(id)),
   );
+}
+
+/** The letter case of ids is no difference. */
+export function sameApartFromPools(a: readonly Nic[], b: readonly Nic[]): boolean {
+  const withoutPools = (key: string, value: unknown): unknown =>
+    key === "loadBalancerBackendAddressPools" ? undefined : value;
+  const [left, right] = [a, b].map((nics) => JSON.parse(JSON.stringify(nics, withoutPools).toLowerCase()));
+  return isDeepStrictEqual(left, right);
 }
 
 /** The balancers that these NICs are tied to, by a pool or by inbound NAT. */

@@ -34,6 +34,7 @@ module.exports = {
     mayImportOnly("emulator", [...base, "kube/port\\.ts"]),
     mayImportOnly("app", production),
     mayImportOnly("diagnose", [...production, "reconcile/", "check/"]),
+    mayImportOnly("verify", [...base, "budget/", "controller/", "cloud/"]),
     { name: "cli-is-the-top", severity: "error", from: { pathNot: "^src/cli/" }, to: { path: "^src/cli/" } },
     {
       name: "production-commands-use-no-emulator",

@@ -82,6 +82,7 @@ test.each([
   "snat",
   "explain",
   "doctor",
+  "verify",
   "emulator",
   "simulate",
 ])("weir %s --help has an example", async (command) => {

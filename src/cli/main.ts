@@ -14,6 +14,7 @@ import { addGateway } from "./gateway.ts";
 import { addSimulate } from "./simulate.ts";
 import { addSnat } from "./snat.ts";
 import { addSurvey } from "./survey.ts";
+import { addVerify } from "./verify.ts";
 
 const program = new Command("weir")
   .description(`${manifest.description}.`)
@@ -33,6 +34,7 @@ for (const add of [
   addExplain,
   addDoctor,
   addSurvey,
+  addVerify,
   addEmulator,
   addSimulate,
 ]) {

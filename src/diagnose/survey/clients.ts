@@ -18,6 +18,8 @@ export interface Account {
   /** The one to survey if none is named. */
   readonly subscriptionId: string;
   readonly endpoint: string;
+  /** If an `azure.json` names one. */
+  readonly location?: string;
   signInTo(subscriptionId: string): SignIn;
 }
 
@@ -46,7 +48,12 @@ export async function readAccount(
   const { arm, authority, audience } = await readEndpoints(json, process.env, reject);
   const identity = await readIdentity(json, process.env, reject);
   const signIn = entraSignIn({ authority, audience, identity }, transport, clock);
-  return { subscriptionId: json.subscriptionId, endpoint: arm, signInTo: () => signIn };
+  return {
+    subscriptionId: json.subscriptionId,
+    endpoint: arm,
+    location: json.location,
+    signInTo: () => signIn,
+  };
 }
 
 export function clientsFor(

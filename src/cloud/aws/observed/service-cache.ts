@@ -25,10 +25,10 @@ export interface Failed {
 /** How long a write that got no answer may still take effect. */
 export const UNCONFIRMED_MS = 20 * SECOND_MS;
 /** How long after a create other calls may answer that the resource does not exist. */
-const NOT_FOUND_AFTER_CREATE_MS = MINUTE_MS;
+export const NOT_FOUND_AFTER_CREATE_MS = MINUTE_MS;
 /** A deleted load balancer keeps its security groups and target groups in use for a time between these. */
 const MIN_RELEASE_MS = 5 * SECOND_MS;
-const MAX_RELEASE_MS = 10 * MINUTE_MS;
+export const MAX_RELEASE_MS = 10 * MINUTE_MS;
 const MAX_POLL_MS = 15 * SECOND_MS;
 const NOT_FOUND_CODES = [
   "LoadBalancerNotFound",

@@ -20,7 +20,7 @@ const STILL_RUNNING: Failure = {
 
 /** Sends the network profile alone. With no capacity in it, the write cannot undo the autoscaler's. */
 export function writeModel(
-  { client }: AzureContext,
+  { client }: Pick<AzureContext, "client">,
   writer: LeaderCaller,
   scaleSet: ScaleSet,
   change: PoolChange,

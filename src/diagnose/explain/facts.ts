@@ -72,7 +72,7 @@ function readRulePorts(text: string): MessageDetails | undefined {
   const shortage = portShortage(members, portsPerNode, 1, availablePerNode);
   return {
     ...shortage,
-    cause: `The outbound rule asks for ${grouped(portsPerNode)} SNAT ports a node, and only ${grouped(availablePerNode)} are left for each. On one IP, that means ${grouped(members)} members; with more IPs, that many for each. Even removing nodes can fail until this is mended.`,
+    cause: `The outbound rule asks for ${grouped(portsPerNode)} SNAT ports a node, and only ${grouped(availablePerNode)} are left for each. On one IP, that means ${grouped(members)} members; with more IPs, that many for each. Even removing nodes can fail until this is fixed.`,
   };
 }
 

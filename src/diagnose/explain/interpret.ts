@@ -1,6 +1,6 @@
 // Chooses what to say of one error: the catalogue's entry for its code and wording, with the message's numbers.
 import type { CatalogueEntry, FailureClass } from "../../model/failure.ts";
-import type { ErrorEntry } from "./catalogue/entry.ts";
+import type { ErrorDefinition } from "./catalogue/definition.ts";
 import { type Facts, readFacts } from "./facts.ts";
 import { ENTRY_BY_CODE, GENERAL_CODES, WRAPPERS } from "./known-errors.ts";
 import type { Occurrence } from "./occurrences.ts";
@@ -68,7 +68,7 @@ export function interpret(occurrence: Occurrence): Interpretation | undefined {
 }
 
 /** Compute throttles under a general code, so the status is all that shows a throttle when the message is cut off. */
-function throttleByStatus({ context }: Occurrence): ErrorEntry | undefined {
+function throttleByStatus({ context }: Occurrence): ErrorDefinition | undefined {
   return statusIn(context) === 429 ? ENTRY_BY_CODE.get("TooManyRequests") : undefined;
 }
 
@@ -86,7 +86,7 @@ function withQuote(cause: string, occurrence: Occurrence): string {
 }
 
 /** The wording decides among a code's several causes, and for a code that is unknown or says little. */
-function entryFor({ code, wordings }: Occurrence): ErrorEntry | undefined {
+function entryFor({ code, wordings }: Occurrence): ErrorDefinition | undefined {
   const own = ENTRY_BY_CODE.get(code);
   const cause = wordings.findLast(({ kind, codes }) => kind === "cause" && codes.includes(code));
   return cause ?? (own && !WRAPPERS.has(code) ? own : (wordings.at(-1) ?? own));

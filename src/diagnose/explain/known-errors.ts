@@ -19,25 +19,25 @@ import { AZURE_SECURITY_GROUPS } from "./catalogue/azure-security-groups.ts";
 import { AZURE_SIGN_IN } from "./catalogue/azure-sign-in.ts";
 import { CLOUD_PROVIDER_AZURE } from "./catalogue/cloud-provider-azure.ts";
 import { CONNECTIONS } from "./catalogue/connections.ts";
+import type { ErrorDefinition } from "./catalogue/definition.ts";
 import { EC2 } from "./catalogue/ec2.ts";
 import { EKS } from "./catalogue/eks.ts";
 import { EKSCTL_CHECKS } from "./catalogue/eksctl.ts";
 import { ELB_SETTINGS } from "./catalogue/elb-settings.ts";
-import type { ErrorEntry } from "./catalogue/entry.ts";
 import { KUBERNETES } from "./catalogue/kubernetes.ts";
 import { TARGET_HEALTH } from "./catalogue/target-health.ts";
 import { TERRAFORM } from "./catalogue/terraform.ts";
 import { WEIR_CONTROLLER_AWS, WEIR_CONTROLLER_AZURE } from "./catalogue/weir-controller.ts";
 
 // In each list, the first entry whose pattern fits applies.
-export const KUBERNETES_ENTRIES: readonly ErrorEntry[] = [
+export const KUBERNETES_ENTRIES: readonly ErrorDefinition[] = [
   ...KUBERNETES,
   ...CONNECTIONS,
   ...AUTOSCALERS,
   ...TERRAFORM,
 ];
 
-export const AWS_ENTRIES: readonly ErrorEntry[] = [
+export const AWS_ENTRIES: readonly ErrorDefinition[] = [
   ...AWS,
   ...ELB_SETTINGS,
   ...AWS_CONTROLLERS,
@@ -53,7 +53,7 @@ export const AWS_ENTRIES: readonly ErrorEntry[] = [
   ...WEIR_CONTROLLER_AWS,
 ];
 
-export const AZURE_ENTRIES: readonly ErrorEntry[] = [
+export const AZURE_ENTRIES: readonly ErrorDefinition[] = [
   ...CLOUD_PROVIDER_AZURE,
   ...AZURE_CLI,
   ...AKS,
@@ -69,10 +69,10 @@ export const AZURE_ENTRIES: readonly ErrorEntry[] = [
   ...WEIR_CONTROLLER_AZURE,
 ];
 
-export const ENTRIES: readonly ErrorEntry[] = [...KUBERNETES_ENTRIES, ...AWS_ENTRIES, ...AZURE_ENTRIES];
+export const ENTRIES: readonly ErrorDefinition[] = [...KUBERNETES_ENTRIES, ...AWS_ENTRIES, ...AZURE_ENTRIES];
 
 /** What each code means when its message says nothing more. */
-export const ENTRY_BY_CODE: ReadonlyMap<string, ErrorEntry> = new Map(
+export const ENTRY_BY_CODE: ReadonlyMap<string, ErrorDefinition> = new Map(
   // The controller's own entries come last, so that they win if a code is given twice.
   [...ENTRIES, ...WEIR_CONTROLLER_AWS, ...WEIR_CONTROLLER_AZURE]
     .filter(({ kind }) => kind !== "cause")

@@ -1,7 +1,7 @@
 // A tool often names one error several times: by its code, by its wording, and under the codes that wrap it.
 // This file decides which mentions are one error, and which of their codes is the innermost.
 import { OUTBOUND_TIMEOUT } from "./catalogue/connections.ts";
-import type { ErrorEntry } from "./catalogue/entry.ts";
+import type { ErrorDefinition } from "./catalogue/definition.ts";
 import { DEPLOYMENT_CODES, ENTRY_BY_CODE, WRAPPERS } from "./known-errors.ts";
 import { crossesLogEntries, MAX_SPAN_CHARS } from "./log-entries.ts";
 import type { Mention } from "./mentions.ts";
@@ -14,7 +14,7 @@ export interface MentionGroup {
   last: Mention;
   /** Each `Mention.form` in which `code` has appeared so far. A form that appears again starts a new error. */
   readonly forms: Set<string>;
-  readonly wordings: ErrorEntry[];
+  readonly wordings: ErrorDefinition[];
   /** False while only phrases have been found, so that `code` is the first of their entry's codes. */
   namedByCode: boolean;
 }

@@ -1,5 +1,5 @@
 import { OUTBOUND_TIMEOUT } from "./catalogue/connections.ts";
-import type { ErrorEntry } from "./catalogue/entry.ts";
+import type { ErrorDefinition } from "./catalogue/definition.ts";
 import { FAILURE_OPENINGS, findEnvelopedCodes } from "./envelopes.ts";
 import { ENTRIES, ENTRY_BY_CODE, EVERYDAY_WORDS, WRAPPERS } from "./known-errors.ts";
 import { type TextMatch, TextSearch } from "./text-search.ts";
@@ -10,7 +10,7 @@ export interface Mention {
   /** The wording, or how the code is introduced, such as `code":"`. Tools print one error in several forms. */
   readonly form: string;
   /** The entry whose phrase was found. Undefined if the code itself was. */
-  readonly wording: ErrorEntry | undefined;
+  readonly wording: ErrorDefinition | undefined;
   readonly start: number;
   readonly end: number;
 }
@@ -97,7 +97,7 @@ function isCode(text: string, code: string, start: number, end: number): boolean
   );
 }
 
-function fitsContext(text: string, { codes, near }: ErrorEntry, start: number, end: number): boolean {
+function fitsContext(text: string, { codes, near }: ErrorDefinition, start: number, end: number): boolean {
   if (codes[0] === OUTBOUND_TIMEOUT) return mayUseSnat(text, start, end);
   return (
     !near || near.test(text.slice(Math.max(0, start - NEAR_CHARS), end + NEAR_CHARS).replace(/\s+/g, " "))

@@ -1,5 +1,5 @@
 // Finds the errors in a text: it groups the mentions of each, and takes the text around a group as its message.
-import type { ErrorEntry } from "./catalogue/entry.ts";
+import type { ErrorDefinition } from "./catalogue/definition.ts";
 import { firstLogEntry, lastLogEntry, MAX_SPAN_CHARS } from "./log-entries.ts";
 import { CODE_AFTER_MESSAGE, groupMentions, type MentionGroup } from "./mention-groups.ts";
 import { findMentions, type Mention } from "./mentions.ts";
@@ -14,7 +14,7 @@ export interface Occurrence {
   /** The offset at which its last mention ends. */
   readonly end: number;
   /** The entries whose phrases its message has, in order. */
-  readonly wordings: readonly ErrorEntry[];
+  readonly wordings: readonly ErrorDefinition[];
   /** What it said. */
   readonly message: string;
   /** The message with what precedes it in its log entry, such as the call and its status. */

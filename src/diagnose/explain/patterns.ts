@@ -1,5 +1,5 @@
 // Both clouds word one refusal in many ways and under many codes. An entry's pattern describes what they share.
-import type { ErrorEntry } from "./catalogue/entry.ts";
+import type { ErrorDefinition } from "./catalogue/definition.ts";
 import { WITHOUT_A_CODE } from "./catalogue/without-a-code.ts";
 import { AWS_ENTRIES, AZURE_ENTRIES, KUBERNETES_ENTRIES } from "./known-errors.ts";
 import type { Occurrence } from "./occurrences.ts";
@@ -28,13 +28,13 @@ const COVERED_SUBJECT = new RegExp(
 const TIME_OR_ID = /\d\d:\d\d:[\d.]+|\b[\da-f]{8}[\da-f-]*|\d{5,}/g;
 
 /** A log repeats a few messages thousands of times, and trying every pattern on each would be slow. */
-const matchByMessage = new Map<string, ErrorEntry | undefined>();
+const matchByMessage = new Map<string, ErrorDefinition | undefined>();
 
 /** The first entry of the error's own cloud whose pattern fits its code and message. */
 export function matchPattern({
   code,
   context,
-}: Pick<Occurrence, "code" | "context">): ErrorEntry | undefined {
+}: Pick<Occurrence, "code" | "context">): ErrorDefinition | undefined {
   const text = context.slice(0, MAX_READ_CHARS).replace(TIME_OR_ID, "0");
   const key = `${code} ${text}`;
   if (matchByMessage.size >= MAX_CACHED_MESSAGES) matchByMessage.clear();
@@ -42,7 +42,7 @@ export function matchPattern({
   return matchByMessage.get(key);
 }
 
-function firstMatch(text: string, hasNoCode: boolean): ErrorEntry | undefined {
+function firstMatch(text: string, hasNoCode: boolean): ErrorDefinition | undefined {
   if (!COVERED_SUBJECT.test(text) || isFromElsewhere(text)) return undefined;
   const [isAzure, isAws] = [AZURE_SIGN.test(text), AWS_SIGN.test(text)];
   const words = wordsOf(text);
@@ -51,13 +51,13 @@ function firstMatch(text: string, hasNoCode: boolean): ErrorEntry | undefined {
     ...(isAws || !isAzure ? AWS_ENTRIES : []),
     ...KUBERNETES_ENTRIES,
   ];
-  const fits = ({ pattern }: ErrorEntry): boolean => pattern?.test(words) ?? false;
+  const fits = ({ pattern }: ErrorDefinition): boolean => pattern?.test(words) ?? false;
   const match = entries.find(fits);
   return match || !hasNoCode ? match : (entryCutOffIn(text, entries) ?? WITHOUT_A_CODE.find(fits));
 }
 
 /** People and terminals cut long lines short. If the line ends in the start of one entry's phrase, it is that entry. */
-function entryCutOffIn(text: string, entries: readonly ErrorEntry[]): ErrorEntry | undefined {
+function entryCutOffIn(text: string, entries: readonly ErrorDefinition[]): ErrorDefinition | undefined {
   const line = (text.split("\n", 1)[0] ?? "").replace(/[\s.…"'`]{1,9}$/, "");
   const endsLine = (phrase: string): boolean => {
     const start = line.lastIndexOf(phrase.slice(0, MIN_CHARS_OF_CUT_PHRASE));

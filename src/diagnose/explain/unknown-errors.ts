@@ -1,6 +1,7 @@
 // What can be said of a code, or a message without one, that is in no catalogue.
 import { failureFromReply } from "../../cloud/azure/rules/arm-error.ts";
 import type { CatalogueEntry, FailureClass } from "../../model/failure.ts";
+import { capitalised } from "../../runtime/words.ts";
 import { CODE_FAMILIES, type ErrorFamily, SERVICE_FAULT } from "./catalogue/code-families.ts";
 import { DEPLOYMENT_CODES } from "./known-errors.ts";
 import type { Occurrence } from "./occurrences.ts";
@@ -64,7 +65,7 @@ function familyNamedBy(text: string): ErrorFamily | undefined {
 /** "is not supported" as IsNotSupported, since a message says in words what a code says in its name. */
 function asName(message: string): string {
   const plainWords = message.slice(0, MAX_MESSAGE_CHARS).match(/(?<=^| )[A-Za-z]+(?=[ ,.:]|$)/g) ?? [];
-  return plainWords.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join("");
+  return plainWords.map(capitalised).join("");
 }
 
 export function statusIn(context: string): number | undefined {

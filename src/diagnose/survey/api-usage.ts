@@ -2,9 +2,17 @@
 // "Activity Logs - List".
 import { isUnknown, type Known, Unknown } from "../../check/known.ts";
 import { grouped } from "../../snat/describe.ts";
-import { ChartSteps, grainFor, isoTime, type Period, queryMetrics, type Series, sumOf } from "./monitor.ts";
-import type { AzureReader } from "./reader.ts";
-import type { ApiCalls, LoggedWrites, Observation } from "./report.ts";
+import {
+  ChartSteps,
+  grainFor,
+  isoTime,
+  type Period,
+  queryMetrics,
+  sumOf,
+  type TimeSeries,
+} from "../azure/monitor.ts";
+import type { AzureReader } from "../azure/reader.ts";
+import type { ApiCalls, FindingText, LoggedWrites } from "./report.ts";
 
 export const API_USAGE_NOTES = [
   "Resource Manager's metrics name no caller, and the activity log leaves out reads and can leave out throttled calls. So neither shows who sends throttled reads: weir gateway does.",
@@ -27,7 +35,7 @@ export async function readApiCalls(
   ]);
   if (isUnknown(ofTypes)) return ofTypes;
   if (isUnknown(overTime)) return overTime;
-  const isThrottled = ({ dimension }: Series): boolean => dimension("StatusCode") === "429";
+  const isThrottled = ({ dimension }: TimeSeries): boolean => dimension("StatusCode") === "429";
   const types = new Map<string, ApiCalls["byType"][number]>();
   for (const series of ofTypes) {
     const [provider, resourceType] = [series.dimension("Namespace"), series.dimension("ResourceType")];
@@ -57,7 +65,7 @@ export async function readApiCalls(
   };
 }
 
-export function throttlingFindings({ calls, throttled, byType: [worst] }: ApiCalls): Observation[] {
+export function throttlingFindings({ calls, throttled, byType: [worst] }: ApiCalls): FindingText[] {
   if (!worst || throttled === 0) return [];
   return [
     {
@@ -69,21 +77,21 @@ export function throttlingFindings({ calls, throttled, byType: [worst] }: ApiCal
   ];
 }
 
-interface Named {
+interface LocalizableString {
   readonly value?: string;
 }
 
 interface LogEvent {
   readonly caller?: string;
-  readonly category?: Named;
+  readonly category?: LocalizableString;
   readonly correlationId?: string;
   readonly eventTimestamp?: string;
-  readonly operationName?: Named;
+  readonly operationName?: LocalizableString;
   readonly resourceId?: string;
-  readonly status?: Named;
+  readonly status?: LocalizableString;
 }
 
-interface Write {
+interface LoggedWrite {
   readonly caller: string;
   readonly operation: string;
   failed: boolean;
@@ -100,7 +108,7 @@ export async function readWrites(
     apiVersion: "2015-04-01",
     query: `$filter=${encodeURIComponent(filter)}`,
   });
-  const writes = new Map<string, Write>();
+  const writes = new Map<string, LoggedWrite>();
   let from = isoTime(period.startMs);
   let pagesRead = 0;
   for await (const events of pages) {
@@ -114,7 +122,7 @@ export async function readWrites(
 }
 
 /** One write gives several events, which share a correlation id. Policy and health events are no writes. */
-function addEvent(writes: Map<string, Write>, event: LogEvent): void {
+function addEvent(writes: Map<string, LoggedWrite>, event: LogEvent): void {
   const operation = event.operationName?.value ?? "";
   if (event.category?.value !== "Administrative" || /\/read$/i.test(operation)) return;
   const key = `${event.correlationId} ${operation} ${event.resourceId}`.toLowerCase();
@@ -123,7 +131,7 @@ function addEvent(writes: Map<string, Write>, event: LogEvent): void {
   writes.set(key, write);
 }
 
-function byCaller(writes: Iterable<Write>): LoggedWrites["byCaller"] {
+function byCaller(writes: Iterable<LoggedWrite>): LoggedWrites["byCaller"] {
   const callers = new Map<string, { writes: number; failed: number; operations: Map<string, number> }>();
   for (const { caller, operation, failed } of writes) {
     const counts = callers.get(caller) ?? { writes: 0, failed: 0, operations: new Map() };

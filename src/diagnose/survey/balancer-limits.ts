@@ -5,9 +5,9 @@ import type { LoadBalancer, Reference } from "../../cloud/azure/client/types.ts"
 import { sameId } from "../../cloud/azure/rules/resource-id.ts";
 import { AZURE_SIZE_LIMITS } from "../../cloud/azure/rules/size-limits.ts";
 import { grouped } from "../../snat/describe.ts";
-import type { Limit, Observation } from "./report.ts";
+import type { FindingText, SurveyedLimit } from "./report.ts";
 
-type Size = Pick<Capacity, "nodesNow" | "nodesAtLargest">;
+type NodeCounts = Pick<Capacity, "nodesNow" | "nodesAtLargest">;
 
 interface RuleTargets {
   readonly frontends: readonly Reference[];
@@ -18,7 +18,7 @@ const { rulesPerNic, backendsPerFrontend } = AZURE_SIZE_LIMITS;
 const RULES_WARNING_SHARE = 0.8;
 
 /** Empty if no rule uses a pool. */
-export function balancerLimits(balancers: readonly LoadBalancer[], size: Size): Limit[] {
+export function balancerLimits(balancers: readonly LoadBalancer[], size: NodeCounts): SurveyedLimit[] {
   const rules = rulesOnOneNode(balancers);
   if (rules === 0) return [];
   const { nodesNow, nodesAtLargest } = size;
@@ -50,7 +50,7 @@ export function balancerLimits(balancers: readonly LoadBalancer[], size: Size): 
 }
 
 /** Rules grow with Services and not with nodes, so no largest size shows them coming. */
-export function ruleCountFindings({ kind, used, limit }: Limit): Observation[] {
+export function ruleCountFindings({ kind, used, limit }: SurveyedLimit): FindingText[] {
   if (kind !== "rules" || used === null || limit === null || used < limit * RULES_WARNING_SHARE) return [];
   return [
     {

@@ -1,10 +1,10 @@
 // How much of each subnet and quota is left when a cluster is at its largest, and which limit it meets first.
 import { ifKnown, isUnknown, type Known, Unknown } from "../../check/known.ts";
-import { lastSegment, shortId } from "../../cloud/azure/rules/resource-id.ts";
+import { lastSegment, sameId, shortId } from "../../cloud/azure/rules/resource-id.ts";
 import { grouped } from "../../snat/describe.ts";
-import { sameText, sumOf } from "./monitor.ts";
-import type { AzureReader } from "./reader.ts";
-import { type Limit, type Observation, unread } from "./report.ts";
+import { sumOf } from "../azure/monitor.ts";
+import type { AzureReader } from "../azure/reader.ts";
+import { type FindingText, type SurveyedLimit, unread } from "./report.ts";
 
 /** A node pool or a scale set. */
 export interface GrowingGroup {
@@ -17,7 +17,7 @@ export interface GrowingGroup {
   readonly subnets: readonly { readonly id: string; readonly perNode: number }[];
 }
 
-export interface Growth {
+export interface PlannedGrowth {
   /** Such as `/subscriptions/ID`. */
   readonly subscription: string;
   readonly location: string;
@@ -28,11 +28,11 @@ export interface Growth {
 }
 
 export interface Headroom {
-  readonly limits: readonly Limit[];
-  readonly gaps: readonly Observation[];
+  readonly limits: readonly SurveyedLimit[];
+  readonly gaps: readonly FindingText[];
 }
 
-interface Usage {
+interface QuotaUsage {
   readonly id?: string;
   readonly name?: { readonly value?: string };
   readonly currentValue?: number;
@@ -51,7 +51,7 @@ interface VmSize {
   readonly vCpus: number;
 }
 
-type LimitName = Pick<Limit, "kind" | "name" | "unit" | "sharedAs">;
+type LimitName = Pick<SurveyedLimit, "kind" | "name" | "unit" | "sharedAs">;
 
 const NOT_LISTED = new Unknown("Azure's list of usages does not give it.", "Look it up in the Azure portal.");
 const PUBLIC_IP_QUOTAS = [
@@ -61,13 +61,13 @@ const PUBLIC_IP_QUOTAS = [
 ];
 const QUOTA_LABELS: Readonly<Record<string, string>> = { cores: "regional", lowPriorityCores: "Spot" };
 
-export async function readHeadroom(reader: AzureReader, growth: Growth): Promise<Headroom> {
+export async function readHeadroom(reader: AzureReader, growth: PlannedGrowth): Promise<Headroom> {
   const parts = [
     await subnetHeadroom(reader, growth),
     await vCpuHeadroom(reader, growth),
     await publicIpHeadroom(reader, growth),
   ];
-  const gapsOf = ({ limits, gaps }: Headroom): readonly Observation[] =>
+  const gapsOf = ({ limits, gaps }: Headroom): readonly FindingText[] =>
     gaps.length > 0
       ? gaps
       : limits
@@ -77,16 +77,16 @@ export async function readHeadroom(reader: AzureReader, growth: Growth): Promise
 }
 
 /** What is in use comes from Azure, so it includes other clusters, internal frontends and private endpoints. */
-async function subnetHeadroom(reader: AzureReader, growth: Growth): Promise<Headroom> {
+async function subnetHeadroom(reader: AzureReader, growth: PlannedGrowth): Promise<Headroom> {
   const demands = growth.groups.flatMap((group) => group.subnets.map((subnet) => ({ ...subnet, group })));
-  const [limits, gaps]: [Limit[], Observation[]] = [[], []];
+  const [limits, gaps]: [SurveyedLimit[], FindingText[]] = [[], []];
   for (const id of new Map(demands.map((demand) => [demand.id.toLowerCase(), demand.id])).values()) {
     const usages = await listOnce(reader, `${id.split("/").slice(0, -2).join("/")}/usages`);
     if (isUnknown(usages)) gaps.push(unread(`The address usage of subnet ${shortId(id)}`, usages));
     const added = demands
-      .filter((demand) => sameText(demand.id, id))
+      .filter((demand) => sameId(demand.id, id))
       .map(({ group, perNode }) => group.growth && group.growth * perNode);
-    const usage = ifKnown(usages)?.find((each) => sameText(id, each.id));
+    const usage = ifKnown(usages)?.find((each) => sameId(id, each.id));
     const name = {
       kind: "subnet",
       name: `addresses in subnet ${lastSegment(id)}`,
@@ -99,7 +99,7 @@ async function subnetHeadroom(reader: AzureReader, growth: Growth): Promise<Head
 }
 
 /** A machine draws on its family's quota and on the region's. Spot machines draw on a quota of their own. */
-async function vCpuHeadroom(reader: AzureReader, growth: Growth): Promise<Headroom> {
+async function vCpuHeadroom(reader: AzureReader, growth: PlannedGrowth): Promise<Headroom> {
   const { subscription, location } = growth;
   const groups = growth.groups.filter(({ vmSize }) => vmSize);
   if (groups.length === 0) return { limits: [], gaps: [] };
@@ -131,7 +131,7 @@ async function vCpuHeadroom(reader: AzureReader, growth: Growth): Promise<Headro
   }
   const limits = Array.from(added, ([quota, vCpus]) => {
     const name = `${QUOTA_LABELS[quota] ?? quota.replace(/^standard ?| ?family$/gi, "")} vCPUs in ${location}`;
-    const usage = ifKnown(usages)?.find((each) => sameText(quota, each.name?.value));
+    const usage = ifKnown(usages)?.find((each) => sameId(quota, each.name?.value));
     return limitOf(
       { kind: "vcpus", name, unit: "vCPUs", sharedAs: `${subscription} ${name}` },
       usage,
@@ -145,7 +145,7 @@ async function vCpuHeadroom(reader: AzureReader, growth: Growth): Promise<Headro
 /** The list is several megabytes, so only the family and vCPUs of each size are kept. */
 async function readVmSizes(
   reader: AzureReader,
-  { subscription, location }: Growth,
+  { subscription, location }: PlannedGrowth,
 ): Promise<Known<Map<string, VmSize>>> {
   const skus = await reader.list<ResourceSku>(`${subscription}/providers/Microsoft.Compute/skus`, {
     apiVersion: "2021-07-01",
@@ -162,15 +162,15 @@ async function readVmSizes(
   );
 }
 
-async function publicIpHeadroom(reader: AzureReader, growth: Growth): Promise<Headroom> {
+async function publicIpHeadroom(reader: AzureReader, growth: PlannedGrowth): Promise<Headroom> {
   const { subscription, location, groups, newIps } = growth;
   const usages = await listOnce(
     reader,
     `${subscription}/providers/Microsoft.Network/locations/${location}/usages`,
   );
-  const left = ({ limit = 0, currentValue = 0 }: Usage): number => limit - currentValue;
+  const left = ({ limit = 0, currentValue = 0 }: QuotaUsage): number => limit - currentValue;
   const [tightest] = (ifKnown(usages) ?? [])
-    .filter(({ name }) => PUBLIC_IP_QUOTAS.some((quota) => sameText(quota, name?.value)))
+    .filter(({ name }) => PUBLIC_IP_QUOTAS.some((quota) => sameId(quota, name?.value)))
     .sort((a, b) => left(a) - left(b));
   const added = [newIps, ...groups.filter((group) => group.hasNodePublicIps).map((group) => group.growth)];
   const name = `public IPs in ${location}`;
@@ -187,17 +187,17 @@ async function publicIpHeadroom(reader: AzureReader, growth: Growth): Promise<He
   };
 }
 
-function listOnce(reader: AzureReader, path: string): Promise<Known<Usage[]>> {
-  return reader.once(path, () => reader.list<Usage>(path));
+function listOnce(reader: AzureReader, path: string): Promise<Known<QuotaUsage[]>> {
+  return reader.once(path, () => reader.list<QuotaUsage>(path));
 }
 
 /** Where groups take different amounts for each node, they are taken to grow in proportion. */
 function limitOf(
   name: LimitName,
-  usage: Usage | undefined,
+  usage: QuotaUsage | undefined,
   added: readonly (number | null)[],
-  growth: Growth,
-): Limit {
+  growth: PlannedGrowth,
+): SurveyedLimit {
   // A negative limit is no measurement.
   const [used = null, limit = null] = (usage?.limit ?? -1) < 0 ? [] : [usage?.currentValue, usage?.limit];
   const more = added.includes(null) ? null : (sumOf(added) ?? 0);
@@ -215,19 +215,19 @@ function limitOf(
  * Lower is sooner. Limits that a cluster can reach come first, by how far it must grow. Then come those that are
  * unknown, and then the rest, fullest first.
  */
-export function distanceTo(limit: Limit, nodesNow: number | null): number {
+export function distanceTo(limit: SurveyedLimit, nodesNow: number | null): number {
   if (limit.reachedAtNodes !== null) return -Math.max(1, nodesNow ?? 1) / Math.max(1, limit.reachedAtNodes);
   const share = shareAtLargest(limit);
   return share === undefined ? 0 : 1 / (1 + share);
 }
 
 /** Undefined if a figure is unknown. */
-export function shareAtLargest({ atLargest, limit }: Limit): number | undefined {
+export function shareAtLargest({ atLargest, limit }: SurveyedLimit): number | undefined {
   if (atLargest === null || limit === null) return undefined;
   return atLargest === 0 ? 0 : atLargest / limit;
 }
 
-const SHORTAGES: Partial<Record<Limit["kind"], Pick<Observation, "rule" | "remedy">>> = {
+const SHORTAGES: Partial<Record<SurveyedLimit["kind"], Pick<FindingText, "rule" | "remedy">>> = {
   subnet: {
     rule: "subnet-headroom",
     remedy: "Add node pools in a new subnet, free addresses in this one, or lower the largest size.",
@@ -248,7 +248,7 @@ const SHORTAGES: Partial<Record<Limit["kind"], Pick<Observation, "rule" | "remed
 };
 
 /** A quota can be raised on request, so it is an error only once not one more node fits. */
-export function shortageFindings(limit: Limit, nodesNow: number | null): Observation[] {
+export function shortageFindings(limit: SurveyedLimit, nodesNow: number | null): FindingText[] {
   const { reachedAtNodes } = limit;
   if (reachedAtNodes === null) return [];
   const isFull = reachedAtNodes <= (nodesNow ?? 0) + 1;
@@ -260,7 +260,10 @@ export function shortageFindings(limit: Limit, nodesNow: number | null): Observa
 }
 
 /** The limits that more than one cluster draws on, with all of them at their largest. */
-export function sharedLimits(all: readonly Limit[]): { limits: Limit[]; findings: Observation[] } {
+export function sharedLimits(all: readonly SurveyedLimit[]): {
+  limits: SurveyedLimit[];
+  findings: FindingText[];
+} {
   const keys = new Set(all.flatMap(({ sharedAs }) => sharedAs ?? []));
   const shared = [...keys].flatMap((key) => {
     const users = all.filter(({ sharedAs }) => sharedAs === key);
@@ -288,11 +291,11 @@ export function sharedLimits(all: readonly Limit[]): { limits: Limit[]; findings
 }
 
 function shortage(
-  limit: Limit,
-  severity: Observation["severity"],
+  limit: SurveyedLimit,
+  severity: FindingText["severity"],
   when: string,
   outcome: string,
-): Observation[] {
+): FindingText[] {
   const kind = SHORTAGES[limit.kind];
   const [used, needed, most] = [limit.used, limit.atLargest, limit.limit].map((figure) =>
     grouped(figure ?? 0),

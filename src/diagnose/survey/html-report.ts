@@ -2,7 +2,13 @@
 import { shortId } from "../../cloud/azure/rules/resource-id.ts";
 import { printable } from "../../runtime/terminal.ts";
 import { shareAtLargest } from "./headroom.ts";
-import type { Limit, SurveyedCluster, SurveyedSubscription, SurveyFinding, SurveyReport } from "./report.ts";
+import type {
+  SurveyedCluster,
+  SurveyedLimit,
+  SurveyedSubscription,
+  SurveyFinding,
+  SurveyReport,
+} from "./report.ts";
 import {
   figure,
   headline,
@@ -128,7 +134,7 @@ function clusterSection(cluster: SurveyedCluster, report: SurveyReport, isOpen: 
   const cells = [nodes, peak, failed, limit, reached].map(
     (cell, index) => html`<span data-label="${HEADINGS[index + 1]}">${cell}</span>`,
   );
-  const failures = (values: Values, stepMinutes: number): Content =>
+  const failures = (values: ChartValues, stepMinutes: number): Content =>
     values.some(Boolean) &&
     chart(`Failed connections in ${stepText(stepMinutes)}`, [{ style: "error", values }], report, true);
   const charts = [
@@ -196,7 +202,7 @@ function findingBlock({ severity, message, remedy }: SurveyFinding, title: strin
   return html`<div class="finding ${severity}"><b>${severity}: ${title}</b><p>${message}</p><p><b>Fix:</b> ${advice}</p>${command && html`<code>${command}</code>`}</div>`;
 }
 
-function limitTable(limits: readonly Limit[], nodesNow: number | null): Html {
+function limitTable(limits: readonly SurveyedLimit[], nodesNow: number | null): Html {
   const rows = limits.map((limit) => {
     const share = shareAtLargest(limit);
     const style = limit.reachedAtNodes === null ? "used" : "error";
@@ -236,13 +242,13 @@ function withBreaks(text: string): Content {
   return text.split(/(?<=[a-z][./])/i).map((part, index) => html`${index > 0 && html`<wbr>`}${part}`);
 }
 
-type Values = readonly (number | null)[];
+type ChartValues = readonly (number | null)[];
 
 interface ChartSeries {
   /** `allowed` is drawn as a line, and the others as bars. */
   readonly style: "used" | "allowed" | "error";
   readonly label?: string;
-  readonly values: Values;
+  readonly values: ChartValues;
 }
 
 /** The drawing stretches to any width, so its labels are HTML and stay readable on a phone. */
@@ -252,7 +258,7 @@ function chart(
   { from, to }: SurveyReport,
   isShort = false,
 ): Html {
-  const highest = (values: Values): number | null =>
+  const highest = (values: ChartValues): number | null =>
     values.reduce((most, value) => (value === null ? most : Math.max(most ?? 0, value)), null);
   const top = highest(series.flatMap(({ values }) => values)) || 1;
   const steps = series[0]?.values.length ?? 1;

@@ -16,10 +16,10 @@ export interface SurveyFinding extends Omit<Finding, "rule"> {
   readonly rule: SurveyRuleId;
 }
 
-/** A finding before it is given its place. */
-export type Observation = Pick<SurveyFinding, "rule" | "severity" | "message" | "remedy">;
+/** A finding without the resource that it is about. */
+export type FindingText = Pick<SurveyFinding, "rule" | "severity" | "message" | "remedy">;
 
-export interface Limit {
+export interface SurveyedLimit {
   readonly kind:
     | "snat-ports"
     | "snat-allocation"
@@ -92,7 +92,7 @@ export interface SurveyedCluster extends Capacity {
   readonly type: "aks" | "outbound-rule";
   readonly location: string | null;
   /** The one that it meets first comes first. */
-  readonly limits: readonly Limit[];
+  readonly limits: readonly SurveyedLimit[];
   readonly measured: MeasuredSnat | null;
   readonly natGateways: readonly MeasuredNatGateway[];
   readonly recommended: SnatRecommendation | null;
@@ -128,7 +128,7 @@ export interface SurveyedSubscription {
   readonly apiCalls: ApiCalls | null;
   readonly writes: LoggedWrites | null;
   /** The subnets and quotas that several clusters draw on. `atLargest` has all of them at their largest. */
-  readonly sharedLimits: readonly Limit[];
+  readonly sharedLimits: readonly SurveyedLimit[];
 }
 
 export interface SurveyReport {
@@ -143,11 +143,19 @@ export interface SurveyReport {
   readonly notes: readonly string[];
 }
 
-export function unread(what: string, { reason, remedy }: Unknown): Observation {
+export function unread(what: string, { reason, remedy }: Unknown): FindingText {
   return {
     rule: "unread",
     severity: "unknown",
     message: `${what} could not be read. ${reason}`,
     remedy: remedy ?? "Run the survey again.",
   };
+}
+
+export function findingAt(
+  { rule, severity, message, remedy }: FindingText,
+  file: string,
+  resource: string,
+): SurveyFinding {
+  return { rule, severity, file, line: 1, resource, message, remedy };
 }

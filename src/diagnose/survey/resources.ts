@@ -11,8 +11,8 @@ import {
   parseResourceId,
   shortId,
 } from "../../cloud/azure/rules/resource-id.ts";
-import type { AzureReader } from "./reader.ts";
-import { type Observation, unread } from "./report.ts";
+import type { AzureReader } from "../azure/reader.ts";
+import { type FindingText, unread } from "./report.ts";
 
 export interface AgentPool {
   readonly name: string;
@@ -63,7 +63,7 @@ export interface LiveResources {
   /** Public IPs and prefixes that carry outbound traffic. */
   readonly addresses: readonly PublicAddress[];
   /** What could not be read. */
-  readonly gaps: readonly Observation[];
+  readonly gaps: readonly FindingText[];
 }
 
 export async function readClusterResources(
@@ -71,7 +71,7 @@ export async function readClusterResources(
   cluster: ManagedCluster,
 ): Promise<LiveResources> {
   const { nodeResourceGroup = "", agentPoolProfiles = [], networkProfile } = cluster.properties;
-  const gaps: Observation[] = [];
+  const gaps: FindingText[] = [];
   const inNodeGroup = async <T>(what: string, type: string): Promise<T[]> => {
     const subscription = parseResourceId(cluster.id)?.subscription ?? "";
     const items = await reader.list<T>(collectionPath(subscription, nodeResourceGroup, type));
@@ -95,7 +95,7 @@ export async function readBalancerResources(
   balancer: LoadBalancer,
 ): Promise<LiveResources> {
   const { backendAddressPools = [], outboundRules = [] } = balancer.properties;
-  const gaps: Observation[] = [];
+  const gaps: FindingText[] = [];
   const scaleSetIds = backendAddressPools
     .flatMap(({ properties }) => properties.backendIPConfigurations ?? [])
     .map(({ id }) => /^.*?\/virtualMachineScaleSets\/[^/]+/i.exec(id)?.[0]);
@@ -127,7 +127,7 @@ async function readNetwork(
   reader: AzureReader,
   subnetIds: readonly (string | undefined)[],
   ownAddresses: readonly Reference[],
-  gaps: Observation[],
+  gaps: FindingText[],
 ): Promise<Pick<LiveResources, "subnets" | "natGateways" | "addresses">> {
   const subnets = await getAll<Subnet>(reader, subnetIds, gaps);
   const gatewayIds = subnets.map(({ properties }) => properties.natGateway?.id);
@@ -140,7 +140,7 @@ async function readNetwork(
 async function getAll<T extends Resource<object>>(
   reader: AzureReader,
   ids: readonly (string | undefined)[],
-  gaps: Observation[],
+  gaps: FindingText[],
 ): Promise<T[]> {
   const found: T[] = [];
   for (const id of new Map(ids.flatMap((each) => (each ? [[each.toLowerCase(), each]] : []))).values()) {

@@ -12,12 +12,12 @@ import {
 } from "../../snat/ports.ts";
 import { tierCrossings } from "../../snat/tiers.ts";
 import type {
-  Limit,
+  FindingText,
   MeasuredNatGateway,
   MeasuredSnat,
   NodeSnat,
-  Observation,
   SnatRecommendation,
+  SurveyedLimit,
 } from "./report.ts";
 import { shareOf } from "./snat-usage.ts";
 import { readableTime } from "./wording.ts";
@@ -61,7 +61,12 @@ export function sizeFromPeak(
 }
 
 /** The limits of the allocation itself, which need no measurement. */
-export function allocationLimits({ allocation, nodesNow, nodesAtLargest, ceiling }: Capacity): Limit[] {
+export function allocationLimits({
+  allocation,
+  nodesNow,
+  nodesAtLargest,
+  ceiling,
+}: Capacity): SurveyedLimit[] {
   const isReached = ceiling !== null && (nodesAtLargest ?? nodesNow ?? 0) > ceiling;
   if (allocation !== "fixed" && !(allocation === "automatic" && isReached)) return [];
   return [
@@ -77,13 +82,17 @@ export function allocationLimits({ allocation, nodesNow, nodesAtLargest, ceiling
   ];
 }
 
-export interface Judgement {
-  readonly limit: Limit;
-  readonly findings: readonly Observation[];
+export interface SnatAssessment {
+  readonly limit: SurveyedLimit;
+  readonly findings: readonly FindingText[];
 }
 
 /** `remedy` is the one that `sizeFromPeak` led to. */
-export function judgeSnat(capacity: Capacity, measured: MeasuredSnat | null, remedy: string): Judgement {
+export function assessSnat(
+  capacity: Capacity,
+  measured: MeasuredSnat | null,
+  remedy: string,
+): SnatAssessment {
   const name = { kind: "snat-ports", name: "SNAT ports of a node", unit: "ports" } as const;
   const [worst] = measured?.nodes ?? [];
   if (!measured || !worst) {
@@ -140,15 +149,15 @@ function describePeak({ name, address, protocol, usedPorts, allocatedPorts, at }
 }
 
 /** The limit for each IP holds for one destination, so a gateway can pass it with no failure. */
-export function judgeNatGateway(
+export function assessNatGateway(
   { id, ips, peakConnections: peak, failedConnections: failed }: MeasuredNatGateway,
   { nodesNow }: Capacity,
   setIps: (ips: number) => string,
-): Judgement {
+): SnatAssessment {
   const most = ips ? Math.min(NAT_MAX_CONNECTIONS, ips * NAT_CONNECTIONS_PER_IP) : null;
   const isFull = peak !== null && most !== null && peak / most >= WARNING_SHARE;
   const isOut = isFull && Boolean(failed);
-  const limit: Limit = {
+  const limit: SurveyedLimit = {
     kind: "nat-gateway",
     name: "NAT gateway connections",
     unit: "connections",

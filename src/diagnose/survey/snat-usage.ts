@@ -1,23 +1,24 @@
 // Measured SNAT use of load balancers and NAT gateways. Microsoft's "Standard load balancer diagnostics" and
 // "NAT gateway metrics and alerts".
 import { ifKnown, isUnknown, type Known, Unknown } from "../../check/known.ts";
+import { sameId } from "../../cloud/azure/rules/resource-id.ts";
 import {
   ChartSteps,
+  DAY_MINUTES,
   grainFor,
   type MetricQuery,
   type Period,
   queryMetrics,
-  type Series,
-  sameText,
   slicesOf,
   sumOf,
-} from "./monitor.ts";
-import type { AzureReader } from "./reader.ts";
+  type TimeSeries,
+} from "../azure/monitor.ts";
+import type { AzureReader } from "../azure/reader.ts";
 import {
+  type FindingText,
   type MeasuredNatGateway,
   type MeasuredSnat,
   type NodeSnat,
-  type Observation,
   unread,
 } from "./report.ts";
 
@@ -32,11 +33,11 @@ export interface SnatSource {
 /** `gaps` says what could not be read. The rest of `value` still holds. */
 export interface Measurement<T> {
   readonly value: T | null;
-  readonly gaps: readonly Observation[];
+  readonly gaps: readonly FindingText[];
 }
 
 /** One node's ports of one protocol, in one step of time. */
-interface Sample {
+interface PortSample {
   used: number | null;
   allocated: number | null;
   /** The most that was in use at any moment, where Azure gives it. */
@@ -46,7 +47,7 @@ interface Sample {
 interface NodeSamples {
   readonly address: string;
   readonly protocol: string;
-  readonly byTime: Map<string, Sample>;
+  readonly byTime: Map<string, PortSample>;
 }
 
 const USED = "UsedSnatPorts";
@@ -57,7 +58,7 @@ const MAX_POINTS_PER_REPLY = 50_000;
 /** Used and allocated ports, for TCP and UDP. */
 const SERIES_PER_NODE = 4;
 const MIN_COARSE_MINUTES = 15;
-const DAY_MINUTES = 1440;
+
 const MIN_SLICE_MINUTES = 180;
 const NO_DATA = new Unknown(
   "Azure Monitor has no data for this period, as for an idle or new resource.",
@@ -132,13 +133,13 @@ export function shareOf({
   return allocatedPorts ? usedPorts / allocatedPorts : 0;
 }
 
-type Peak = Omit<NodeSnat, "failedConnections">;
+type NodePeak = Omit<NodeSnat, "failedConnections">;
 
 async function readAllNodes(
   reader: AzureReader,
   { balancer, nodes, frontends }: SnatSource,
   period: Period,
-): Promise<Known<{ readonly peak: Peak; readonly burstShare: number }[]>> {
+): Promise<Known<{ readonly peak: NodePeak; readonly burstShare: number }[]>> {
   const maxSteps = MAX_POINTS_PER_REPLY / (SERIES_PER_NODE * Math.max(1, nodes));
   const grainMinutes = Math.max(MIN_COARSE_MINUTES, grainFor(period, maxSteps));
   const split = {
@@ -153,7 +154,7 @@ async function readAllNodes(
   if (isUnknown(series))
     series = await queryMetrics(reader, balancer, { ...query, aggregations: ["average"] });
   if (isUnknown(series)) return series;
-  const peaks = new Map<string, Peak>();
+  const peaks = new Map<string, NodePeak>();
   const burstShares = new Map<string, number>();
   for (const node of samplesByNode(series)) {
     keepPeak(peaks, node, grainMinutes);
@@ -165,7 +166,7 @@ async function readAllNodes(
 }
 
 interface MinuteUsage {
-  readonly peaks: ReadonlyMap<string, Peak>;
+  readonly peaks: ReadonlyMap<string, NodePeak>;
   readonly used: readonly (number | null)[];
   readonly allocated: readonly (number | null)[];
 }
@@ -177,7 +178,7 @@ async function readByMinute(
   period: Period,
 ): Promise<Known<MinuteUsage>> {
   const steps = new ChartSteps(period);
-  const usage = { peaks: new Map<string, Peak>(), used: steps.empty(), allocated: steps.empty() };
+  const usage = { peaks: new Map<string, NodePeak>(), used: steps.empty(), allocated: steps.empty() };
   // A node can have ports on several frontends. Splitting by frontend and adding up is right however Azure
   // would have averaged them.
   const split = {
@@ -203,7 +204,7 @@ async function readByMinute(
 }
 
 /** Pairs used with allocated ports, and adds up a node's frontends. */
-function samplesByNode(series: readonly Series[]): Iterable<NodeSamples> {
+function samplesByNode(series: readonly TimeSeries[]): Iterable<NodeSamples> {
   const nodes = new Map<string, NodeSamples>();
   for (const { metric, points, dimension } of series) {
     const [address, protocol] = [dimension("BackendIPAddress"), dimension("ProtocolType").toUpperCase()];
@@ -211,7 +212,7 @@ function samplesByNode(series: readonly Series[]): Iterable<NodeSamples> {
     nodes.set(`${address} ${protocol}`, node);
     for (const { timeStamp, average, maximum } of points) {
       if (typeof average !== "number") continue;
-      const sample: Sample = node.byTime.get(timeStamp) ?? { used: null, allocated: null, burst: 0 };
+      const sample: PortSample = node.byTime.get(timeStamp) ?? { used: null, allocated: null, burst: 0 };
       node.byTime.set(timeStamp, sample);
       if (metric === ALLOCATED) sample.allocated = (sample.allocated ?? 0) + average;
       else {
@@ -224,7 +225,7 @@ function samplesByNode(series: readonly Series[]): Iterable<NodeSamples> {
 }
 
 function keepPeak(
-  peaks: Map<string, Peak>,
+  peaks: Map<string, NodePeak>,
   { address, protocol, byTime }: NodeSamples,
   grainMinutes: number,
 ): void {
@@ -256,7 +257,7 @@ async function readFailures(
   });
   if (isUnknown(series)) return series;
   const failed = steps.sum(
-    series.filter(({ dimension }) => sameText("Failed", dimension("ConnectionState"))),
+    series.filter(({ dimension }) => sameId("Failed", dimension("ConnectionState"))),
     "total",
   );
   const byStep = steps

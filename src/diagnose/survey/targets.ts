@@ -16,7 +16,7 @@ import { AZURE_SIZE_LIMITS } from "../../cloud/azure/rules/size-limits.ts";
 import { AKS_MAX_MANAGED_IPS } from "../../snat/ports.ts";
 import { balancerLimits } from "./balancer-limits.ts";
 import type { GrowingGroup } from "./headroom.ts";
-import type { Limit, SurveyedCluster } from "./report.ts";
+import type { SurveyedCluster, SurveyedLimit } from "./report.ts";
 import {
   type AutoscaleSetting,
   addressesOf,
@@ -27,14 +27,14 @@ import {
   subnetOf,
 } from "./resources.ts";
 
-export interface Target extends Pick<SurveyedCluster, "type" | "location"> {
+export interface SurveyTarget extends Pick<SurveyedCluster, "type" | "location"> {
   readonly capacity: Capacity;
   /** From check's rules. */
   readonly findings: readonly Finding[];
   readonly notes: readonly string[];
   readonly groups: readonly GrowingGroup[];
   /** Those that follow from its settings and its balancers. */
-  readonly limits: readonly Limit[];
+  readonly limits: readonly SurveyedLimit[];
   /** The balancer that gives it SNAT ports, unless it has no nodes or they leave by another way. */
   readonly balancer: Known<string> | undefined;
   /** Its frontend addresses, where the balancer has other outbound rules too. */
@@ -53,7 +53,7 @@ const NO_BALANCER = new Unknown(
   "Check that this identity can read that resource group.",
 );
 
-export async function clusterTarget(cluster: ManagedCluster, live: LiveResources): Promise<Target> {
+export async function clusterTarget(cluster: ManagedCluster, live: LiveResources): Promise<SurveyTarget> {
   const { id, name, properties } = cluster;
   // The balancers are left out: AKS derives them from the cluster's settings, so their findings would be repeats.
   const inventory = inventoryOf(id, [cluster, ...live.subnets, ...live.natGateways, ...live.addresses]);
@@ -125,8 +125,11 @@ function poolsOf(cluster: ManagedCluster, sized: SizedCluster, live: LiveResourc
 }
 
 /** Check's own rules report these limits. They are listed here so that they are ranked with the others. */
-function nodeLimits({ cluster: { network } }: SizedCluster, { nodesNow, nodesAtLargest }: Capacity): Limit[] {
-  const inNodes = (kind: Limit["kind"], name: string, limit: number): Limit => ({
+function nodeLimits(
+  { cluster: { network } }: SizedCluster,
+  { nodesNow, nodesAtLargest }: Capacity,
+): SurveyedLimit[] {
+  const inNodes = (kind: SurveyedLimit["kind"], name: string, limit: number): SurveyedLimit => ({
     kind,
     name,
     unit: "nodes",
@@ -149,7 +152,7 @@ export async function balancerTargets(
   balancer: LoadBalancer,
   live: LiveResources,
   autoscaleSettings: readonly AutoscaleSetting[],
-): Promise<Target[]> {
+): Promise<SurveyTarget[]> {
   const autoscalers = autoscaleSettings.filter(({ properties }) =>
     live.scaleSets.some(({ id }) => sameId(id, properties.targetResourceUri)),
   );
@@ -165,7 +168,7 @@ export async function balancerTargets(
   const { findings, clusters, notes } = await runRules(inventory, {}, checkNetwork);
   const topology = new Topology(inventory);
   const rules = inventory.all("outbound-rule");
-  return rules.flatMap((rule, index): Target[] => {
+  return rules.flatMap((rule, index): SurveyTarget[] => {
     const capacity = clusters.find(({ resource }) => resource === rule.name);
     if (!capacity) return [];
     const pool = inventory.find("backend-pool", rule.pool, rule);
@@ -221,7 +224,7 @@ function isBehindNatGateways({ scaleSets, subnets }: LiveResources): boolean {
   return scaleSets.length > 0 && scaleSets.map(subnetOf).every(hasGateway);
 }
 
-function natGatewaysOf(live: LiveResources, inventory: Inventory): Target["natGateways"] {
+function natGatewaysOf(live: LiveResources, inventory: Inventory): SurveyTarget["natGateways"] {
   return live.natGateways.map((gateway) => {
     const counts = natGatewayAddresses(gateway).map(({ id }) =>
       ifKnown(inventory.all("public-ip").find((address) => sameId(address.id, id))?.count),

@@ -3,7 +3,7 @@ import { SEVERITIES } from "../../check/finding.ts";
 import { counted } from "../../runtime/words.ts";
 import { grouped } from "../../snat/describe.ts";
 import { shareAtLargest } from "./headroom.ts";
-import type { Limit, SurveyedCluster, SurveyedSubscription, SurveyReport } from "./report.ts";
+import type { SurveyedCluster, SurveyedLimit, SurveyedSubscription, SurveyReport } from "./report.ts";
 
 export interface Table {
   readonly title: string;
@@ -33,7 +33,7 @@ export function headline({ clusters, subscriptions, findings, from, to }: Survey
   );
 }
 
-export function whenReached(limit: Limit | undefined, nodesNow: number | null): string {
+export function whenReached(limit: SurveyedLimit | undefined, nodesNow: number | null): string {
   if (!limit) return "unknown";
   const { reachedAtNodes } = limit;
   if (reachedAtNodes !== null)

@@ -13,8 +13,8 @@ import {
 } from "../../../cloud/azure/rules/resource-id.ts";
 import { unique } from "../../../model/collections.ts";
 import { type Clock, MINUTE_MS } from "../../../runtime/clock.ts";
-import { queryMetrics } from "../../survey/monitor.ts";
-import type { AzureReader } from "../../survey/reader.ts";
+import { queryMetrics } from "../../azure/monitor.ts";
+import type { AzureReader } from "../../azure/reader.ts";
 import type { ClusterNode } from "../cluster.ts";
 
 /** A node's primary network interface. */

@@ -1,5 +1,5 @@
 // Why the script that sets up an AKS node failed.
-import { AKS_ERRORS, type EntryWithoutSource, seenIn } from "./entry.ts";
+import { AKS_ERRORS, type DefinitionWithoutSource, seenIn } from "./definition.ts";
 
 /** A node's set-up script has an exit status for each failure. AKS has had two spellings of the code for each. */
 const nodeSetUpFailure = (
@@ -8,7 +8,7 @@ const nodeSetUpFailure = (
   cause: string,
   remedy: string,
   ...phrases: string[]
-): EntryWithoutSource[] => [
+): DefinitionWithoutSource[] => [
   { codes: [`VMExtensionError_${name}`, `${name}VMExtensionError`], cause, remedy },
   {
     codes: ["VMExtensionProvisioningError"],
@@ -78,7 +78,11 @@ const NODE_SET_UP = seenIn(AKS_ERRORS, [
   ),
 ]);
 
-const setUpStatuses = (statuses: readonly number[], cause: string, remedy: string): EntryWithoutSource => ({
+const setUpStatuses = (
+  statuses: readonly number[],
+  cause: string,
+  remedy: string,
+): DefinitionWithoutSource => ({
   codes: ["VMExtensionProvisioningError"],
   kind: "cause",
   phrases: statuses.map((status) => `exit status=${status}`),

@@ -1,5 +1,5 @@
 // Settings of a cluster or node pool that AKS refuses before it changes anything.
-import { AKS_SOURCE, AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AKS_SOURCE, AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 const OUTBOUND = seenIn(AKS_SOURCE, [
   {

@@ -1,5 +1,5 @@
 // AKS's own errors: throttling, operations, egress and address ranges.
-import { AKS_ERRORS, AKS_SOURCE, AZURE_UNCONFIRMED, messagesOf, seenIn } from "./entry.ts";
+import { AKS_ERRORS, AKS_SOURCE, AZURE_UNCONFIRMED, messagesOf, seenIn } from "./definition.ts";
 
 const OPERATIONS = [
   ...seenIn(AKS_ERRORS, [

@@ -1,5 +1,5 @@
 // What the AWS ALB Ingress Controller, version 1 of the AWS Load Balancer Controller, writes in words of its own.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 export const ALB_INGRESS_CONTROLLER = [
   ...messagesOf(

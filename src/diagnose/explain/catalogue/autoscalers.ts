@@ -1,5 +1,5 @@
 // Why the cluster autoscaler or Karpenter adds no node.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 export const AUTOSCALERS = [
   ...messagesOf("kubernetes/autoscaler#1607", [

@@ -1,5 +1,5 @@
 // Why cloud-provider-aws or the AWS Load Balancer Controller does not start.
-import { AWS_PROVIDER, messagesOf } from "./entry.ts";
+import { AWS_PROVIDER, messagesOf } from "./definition.ts";
 
 export const AWS_CONTROLLER_STARTUP = [
   ...messagesOf(AWS_PROVIDER, [

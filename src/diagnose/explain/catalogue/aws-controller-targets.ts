@@ -1,5 +1,5 @@
 // What cloud-provider-aws and the AWS Load Balancer Controller say of nodes, pods, target groups and webhooks.
-import { AWS_PROVIDER, BOTH_AWS_CONTROLLERS, messagesOf } from "./entry.ts";
+import { AWS_PROVIDER, BOTH_AWS_CONTROLLERS, messagesOf } from "./definition.ts";
 
 export const AWS_CONTROLLER_TARGETS = [
   ...messagesOf(BOTH_AWS_CONTROLLERS, [

@@ -1,7 +1,7 @@
 // What cloud-provider-aws and the AWS Load Balancer Controller themselves write about a Service's subnets, security
 // groups and settings, from their releases of 2018 to 2026. They often refuse the same mistake.
 // Messages that only pass on a cloud's error, or that only a bug can cause, have no entry.
-import { AWS_CONTROLLER, AWS_PROVIDER, BOTH_AWS_CONTROLLERS, messagesOf, seenIn } from "./entry.ts";
+import { AWS_CONTROLLER, AWS_PROVIDER, BOTH_AWS_CONTROLLERS, messagesOf, seenIn } from "./definition.ts";
 
 const SUBNETS = [
   ...seenIn("kubernetes/kubernetes#21993", [

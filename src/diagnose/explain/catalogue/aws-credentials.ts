@@ -1,5 +1,5 @@
 // Why a program has no credentials for AWS, or may not make a call with them.
-import { AWS_UNCONFIRMED, messagesOf, seenIn } from "./entry.ts";
+import { AWS_UNCONFIRMED, messagesOf, seenIn } from "./definition.ts";
 
 export const AWS_CREDENTIALS = [
   ...seenIn(AWS_UNCONFIRMED, [

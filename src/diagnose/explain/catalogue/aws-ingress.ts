@@ -1,5 +1,5 @@
 // What the AWS Load Balancer Controller refuses in an Ingress. Its messages for Services are in aws-controllers.ts.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 const AN_INGRESS = /ingress|build model/i;
 const BLOCKS_GROUP = "Until then, no Ingress of its group is updated.";

@@ -1,5 +1,5 @@
 // Elastic Load Balancing's errors beyond those that the controller acts on, and the several causes of those.
-import { AWS_PROVIDER, AWS_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AWS_PROVIDER, AWS_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 export const AWS = [
   ...seenIn(AWS_UNCONFIRMED, [

@@ -1,5 +1,5 @@
 // What Microsoft.Network refuses in public IPs, IPv6 and zones.
-import { AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 const PUBLIC_IPS = [
   ...seenIn("Azure/aks-engine#4121", [

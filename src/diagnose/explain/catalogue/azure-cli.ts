@@ -1,5 +1,5 @@
 // What az prints without a code when it creates or changes a cluster.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 export const AZURE_CLI = [
   ...messagesOf("Azure/azure-cli, the acs module", [

@@ -6,7 +6,7 @@ import {
   messagesOf,
   QUOTED_ON_GITHUB,
   seenIn,
-} from "./entry.ts";
+} from "./definition.ts";
 
 const VCPU_QUOTA = {
   cause:

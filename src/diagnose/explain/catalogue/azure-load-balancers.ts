@@ -7,7 +7,7 @@ import {
   messagesOf,
   QUOTED_ON_GITHUB,
   seenIn,
-} from "./entry.ts";
+} from "./definition.ts";
 
 const LOAD_BALANCERS = [
   ...seenIn(LOAD_BALANCER_ERRORS, [

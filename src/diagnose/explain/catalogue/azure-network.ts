@@ -1,5 +1,12 @@
 // What Microsoft.Network refuses in subnets, routes and NAT gateways.
-import { AKS_ERRORS, AZURE_UNCONFIRMED, DEPLOYMENT_ERRORS, GARDENER, messagesOf, seenIn } from "./entry.ts";
+import {
+  AKS_ERRORS,
+  AZURE_UNCONFIRMED,
+  DEPLOYMENT_ERRORS,
+  GARDENER,
+  messagesOf,
+  seenIn,
+} from "./definition.ts";
 
 const SUBNETS = [
   ...seenIn(DEPLOYMENT_ERRORS, [

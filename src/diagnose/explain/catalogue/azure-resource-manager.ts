@@ -1,5 +1,12 @@
 // Azure Resource Manager's own refusals.
-import { AKS_SOURCE, AZURE_UNCONFIRMED, DEPLOYMENT_ERRORS, GARDENER, messagesOf, seenIn } from "./entry.ts";
+import {
+  AKS_SOURCE,
+  AZURE_UNCONFIRMED,
+  DEPLOYMENT_ERRORS,
+  GARDENER,
+  messagesOf,
+  seenIn,
+} from "./definition.ts";
 
 export const AZURE_RESOURCE_MANAGER = [
   ...seenIn("Azure/AKS#2891", [

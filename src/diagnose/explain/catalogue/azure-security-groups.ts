@@ -1,5 +1,5 @@
 // What Microsoft.Network refuses in a security group.
-import { AZURE_UNCONFIRMED, messagesOf, seenIn } from "./entry.ts";
+import { AZURE_UNCONFIRMED, messagesOf, seenIn } from "./definition.ts";
 
 export const AZURE_SECURITY_GROUPS = [
   ...seenIn("kubernetes-sigs/cloud-provider-azure#2725", [

@@ -1,5 +1,5 @@
 // Why a program gets no token for Azure Resource Manager.
-import { AKS_ERRORS, AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AKS_ERRORS, AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 const RENEW_SECRET =
   "Make a new secret and put it where the old one is: azure.json, or az aks update-credentials. A managed identity needs none.";

@@ -1,6 +1,6 @@
 // What cloud-provider-azure itself writes into an Event or its log for a Service, from 2018, when it was part of Kubernetes, to 2026.
 // Messages that only pass on a cloud's error, or that only a bug can cause, have no entry.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 const SOURCE = "kubernetes-sigs/cloud-provider-azure";
 

@@ -1,5 +1,5 @@
 // What a program says on any cloud when its connection fails.
-import { AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AZURE_UNCONFIRMED, messagesOf, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 export const OUTBOUND_TIMEOUT = "OutboundConnectionTimeout";
 

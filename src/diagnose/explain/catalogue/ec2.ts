@@ -1,16 +1,21 @@
 // EC2, VPC and IAM: what stops a cluster's network or its nodes from being made.
-import { AWS_UNCONFIRMED, type EntryWithoutSource, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AWS_UNCONFIRMED, type DefinitionWithoutSource, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 const EC2_ERRORS = 'AWS\'s "Error codes for the Amazon EC2 API"';
 
-const quota = (code: string, what: string, otherwise: string, ...phrases: string[]): EntryWithoutSource => ({
+const quota = (
+  code: string,
+  what: string,
+  otherwise: string,
+  ...phrases: string[]
+): DefinitionWithoutSource => ({
   codes: [code],
   phrases,
   cause: `The account's quota of ${what} is used up.`,
   remedy: `Ask for more in Service Quotas, or ${otherwise}.`,
 });
 
-const missing = (what: string, ...codes: [string, ...string[]]): EntryWithoutSource => ({
+const missing = (what: string, ...codes: [string, ...string[]]): DefinitionWithoutSource => ({
   codes,
   cause: `The ${what} does not exist in this account and region, or is too new to be visible.`,
   remedy: "Check its id, the region and the account. If it has just been made, try again.",

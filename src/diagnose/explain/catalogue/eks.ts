@@ -1,5 +1,5 @@
 // EKS's own errors, and the health issues of its managed node groups.
-import { AWS_UNCONFIRMED, QUOTED_ON_GITHUB, seenIn } from "./entry.ts";
+import { AWS_UNCONFIRMED, QUOTED_ON_GITHUB, seenIn } from "./definition.ts";
 
 const CHECK_JOINING =
   "Check that the subnets reach the cluster's endpoint, ECR and EC2, by a NAT gateway or VPC endpoints; that the node role has access to the cluster; and the launch template's user data and security groups.";

@@ -1,5 +1,5 @@
 // What eksctl itself refuses or gives up on. The errors of EKS that it passes on are in eks.ts.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 export const EKSCTL_CHECKS = [
   ...messagesOf("eksctl-io/eksctl, pkg/vpc, pkg/az, pkg/elb, pkg/eks and pkg/apis", [

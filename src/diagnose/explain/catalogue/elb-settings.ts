@@ -1,5 +1,5 @@
 // Settings that Elastic Load Balancing refuses under a general code, such as ValidationError, in many wordings.
-import { AWS_UNCONFIRMED, messagesOf } from "./entry.ts";
+import { AWS_UNCONFIRMED, messagesOf } from "./definition.ts";
 
 export const ELB_SETTINGS = [
   ...messagesOf(AWS_UNCONFIRMED, [

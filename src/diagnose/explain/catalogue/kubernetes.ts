@@ -1,5 +1,5 @@
 // What Kubernetes' service controller and API server say on any cloud.
-import { messagesOf, seenIn } from "./entry.ts";
+import { messagesOf, seenIn } from "./definition.ts";
 
 export const KUBERNETES = [
   ...seenIn("kubernetes/cloud-provider, controllers/service", [

@@ -1,5 +1,5 @@
 // The reasons that Elastic Load Balancing gives for a target that takes no traffic.
-import { seenIn } from "./entry.ts";
+import { seenIn } from "./definition.ts";
 
 export const TARGET_HEALTH = [
   ...seenIn("AWS's API reference for Elastic Load Balancing, TargetHealth", [

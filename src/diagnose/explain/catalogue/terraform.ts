@@ -1,5 +1,5 @@
 // Terraform's own checks and time-outs on clusters, load balancers and their networks.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 const OF_A_CLUSTER =
   /aws_[ae]?lb|azurerm_(?:lb|kubernetes)|\b(?:[AEN]?LB|ELBv2|EKS)\b|load ?balancer|subnet|NAT gateway/i;

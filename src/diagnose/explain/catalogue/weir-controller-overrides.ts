@@ -1,5 +1,5 @@
 // The controller's catalogues speak of its own calls. This is what to say instead when another program met the code.
-import type { ErrorEntry } from "./entry.ts";
+import type { ErrorDefinition } from "./definition.ts";
 
 const NAME_TAKEN =
   "Use another name, or delete the old one. A controller finds its own by their tags, so check that those are intact.";
@@ -14,7 +14,7 @@ const SERVER_FAULT = {
  * For these codes the controller names the cause that its own calls are likely to meet, and quotes the cloud's message
  * beside it. Another program's call can fail for any reason, so here no cause is guessed.
  */
-export const GENERAL_MEANINGS: Readonly<Record<string, Pick<ErrorEntry, "cause" | "remedy">>> = {
+export const GENERAL_MEANINGS: Readonly<Record<string, Pick<ErrorDefinition, "cause" | "remedy">>> = {
   InvalidConfigurationRequest: {
     cause: "Elastic Load Balancing refused the settings, for the reason that its message gives.",
     remedy:

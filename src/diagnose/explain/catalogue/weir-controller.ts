@@ -8,10 +8,10 @@ import {
   AKS_SOURCE,
   AZURE_UNCONFIRMED,
   DEPLOYMENT_ERRORS,
-  type ErrorEntry,
+  type ErrorDefinition,
   GARDENER,
   LOAD_BALANCER_ERRORS,
-} from "./entry.ts";
+} from "./definition.ts";
 import { GENERAL_MEANINGS, OTHER_REMEDIES } from "./weir-controller-overrides.ts";
 
 export const PORTS_EXCEEDED =
@@ -147,7 +147,7 @@ const SOURCES: readonly (readonly [source: string, codes: RegExp])[] = [
   ["MicrosoftLearning/AZ-801-Configuring-Windows-Server-Hybrid-Advanced-Services#75", /^IPv4BasicSku/],
 ];
 
-function entriesOf(catalogue: Catalogue, sourceOf: (code: string) => string): ErrorEntry[] {
+function entriesOf(catalogue: Catalogue, sourceOf: (code: string) => string): ErrorDefinition[] {
   return Object.entries(catalogue).map(([code, meaning]) => ({
     ...meaning,
     ...GENERAL_MEANINGS[code],

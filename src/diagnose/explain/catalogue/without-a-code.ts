@@ -1,5 +1,5 @@
 // What can be said of a failure that has no code, when no other pattern fits it.
-import { messagesOf } from "./entry.ts";
+import { messagesOf } from "./definition.ts";
 
 /** The ways in which Azure's SDKs and cloud-provider-azure print a reply's status. */
 const azureStatus = (status: string): RegExp =>

@@ -13,8 +13,8 @@ const MAX_TRIES = 4;
 const PERMISSION_REMEDY = "Give this identity the Reader role, or the smaller one in docs/survey.md.";
 
 /**
- * The survey's and the doctor's only access to Azure, and it has no method that writes. A read that fails gives an Unknown with the
- * cause, so that the rest goes on.
+ * How the survey and the doctor read Azure. It has no method that writes. A read that fails gives an Unknown with
+ * the cause, so that the rest goes on.
  */
 export class AzureReader {
   readonly #client: Pick<ArmClient, "get" | "list">;
@@ -79,7 +79,7 @@ export class AzureReader {
   }
 }
 
-/** A survey changes nothing, so an interrupted one needs no orderly stop. */
+/** Nothing is written, so an interrupted command needs no orderly stop. */
 function uncancelled(): Caller {
   return { signal: new AbortController().signal };
 }

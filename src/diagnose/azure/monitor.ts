@@ -1,5 +1,6 @@
 // Queries of Azure Monitor's metrics. Microsoft's "Metrics - List".
 import { isUnknown, type Known, Unknown } from "../../check/known.ts";
+import { sameId } from "../../cloud/azure/rules/resource-id.ts";
 import { MINUTE_MS } from "../../runtime/clock.ts";
 import type { AzureReader } from "./reader.ts";
 
@@ -21,11 +22,11 @@ export interface MetricQuery {
 type Aggregation = "average" | "maximum" | "total" | "count";
 
 /** A point with no value is a gap in the data, not a zero. */
-export type Point = { readonly timeStamp: string } & { readonly [A in Aggregation]?: number | null };
+export type MetricValue = { readonly timeStamp: string } & { readonly [A in Aggregation]?: number | null };
 
-export interface Series {
+export interface TimeSeries {
   readonly metric: string;
-  readonly points: readonly Point[];
+  readonly points: readonly MetricValue[];
   dimension(name: string): string;
 }
 
@@ -39,7 +40,7 @@ interface MetricsReply {
         readonly name?: { readonly value?: string };
         readonly value?: string;
       }[];
-      readonly data?: readonly Point[];
+      readonly data?: readonly MetricValue[];
     }[];
   }[];
 }
@@ -54,7 +55,7 @@ const INTERVALS = new Map([
   [720, "PT12H"],
   [1440, "P1D"],
 ]);
-const DAY_MINUTES = 1440;
+export const DAY_MINUTES = 1440;
 const MAX_CHART_STEPS = 170;
 /** Azure returns 10 series unless it is told otherwise. This is TCP and UDP for twice the largest pool. */
 const MAX_SERIES = 20_000;
@@ -64,7 +65,7 @@ export async function queryMetrics(
   reader: AzureReader,
   scope: string,
   query: MetricQuery,
-): Promise<Known<Series[]>> {
+): Promise<Known<TimeSeries[]>> {
   const { metrics, aggregations, period, grainMinutes, split = {} } = query;
   const filter = Object.entries(split)
     .map(([dimension, values]) => [...values].map((value) => `${dimension} eq '${value}'`).join(" or "))
@@ -89,9 +90,9 @@ export async function queryMetrics(
   if (failed) return new Unknown(`Azure Monitor said: ${failed.errorMessage ?? failed.errorCode}`);
   return (reply.value ?? []).flatMap(({ name, timeseries = [] }) =>
     timeseries.map(({ metadatavalues = [], data = [] }) => ({
-      metric: metrics.find((metric) => sameText(metric, name?.value)) ?? "",
+      metric: metrics.find((metric) => sameId(metric, name?.value)) ?? "",
       points: data,
-      dimension: (wanted) => metadatavalues.find((each) => sameText(wanted, each.name?.value))?.value ?? "",
+      dimension: (wanted) => metadatavalues.find((each) => sameId(wanted, each.name?.value))?.value ?? "",
     })),
   );
 }
@@ -129,7 +130,7 @@ export class ChartSteps {
   }
 
   /** Adds up the series. A step in which none has a value stays null. */
-  sum(series: readonly Series[], aggregation: Aggregation): (number | null)[] {
+  sum(series: readonly TimeSeries[], aggregation: Aggregation): (number | null)[] {
     const sums = this.empty();
     for (const point of series.flatMap(({ points }) => points)) {
       const [index, value] = [this.indexOf(point.timeStamp), point[aggregation]];
@@ -152,9 +153,6 @@ export function isoTime(atMs: number): string {
 }
 
 /** Azure Monitor changes the letter case of names and values. */
-export function sameText(a: string, b: string | undefined): boolean {
-  return a.toLowerCase() === b?.toLowerCase();
-}
 
 function stepsIn({ startMs, endMs }: Period, minutes: number): number {
   return Math.ceil((endMs - startMs) / (minutes * MINUTE_MS));

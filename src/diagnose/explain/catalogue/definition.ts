@@ -1,6 +1,6 @@
 import type { FailureClass } from "../../../model/failure.ts";
 
-export interface ErrorEntry {
+export interface ErrorDefinition {
   /** The first is the one reported when only a phrase is found. */
   readonly codes: readonly [string, ...string[]];
   /** Parts of the message that no other error has. They match whole words, in this letter case but for the first. */
@@ -30,16 +30,16 @@ export interface ErrorEntry {
   readonly source: string;
 }
 
-export type EntryWithoutSource = Omit<ErrorEntry, "class" | "source"> &
-  Partial<Pick<ErrorEntry, "class" | "source">>;
+export type DefinitionWithoutSource = Omit<ErrorDefinition, "class" | "source"> &
+  Partial<Pick<ErrorDefinition, "class" | "source">>;
 
 /** An error is permanent, and has this source, unless its entry says otherwise. */
-export function seenIn(source: string, rows: readonly EntryWithoutSource[]): ErrorEntry[] {
+export function seenIn(source: string, rows: readonly DefinitionWithoutSource[]): ErrorDefinition[] {
   return rows.map((row) => ({ class: "permanent", source, ...row }));
 }
 
 /** For a program that prints no codes. */
-export function messagesOf(source: string, rows: readonly EntryWithoutSource[]): ErrorEntry[] {
+export function messagesOf(source: string, rows: readonly DefinitionWithoutSource[]): ErrorDefinition[] {
   return rows.map((row) => ({ kind: "message", class: "permanent", source, ...row }));
 }
 

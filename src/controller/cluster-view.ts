@@ -20,9 +20,9 @@ export interface ViewListener {
   onService(fullName: string): void;
   /** Only changes that a load balancer could care about: no heartbeat, and no readiness. */
   onNodes(): void;
-  /** Only once some pass has read the labels of a namespace. */
+  /** Called only after some pass has read the labels of a namespace. */
   onNamespaces?(): void;
-  /** Only once some pass has read endpoints. */
+  /** Called only after some pass has read endpoints. */
   onEndpoints?(serviceName: string): void;
 }
 
@@ -122,7 +122,7 @@ export class ClusterView {
     );
   }
 
-  /** For a call whose permission start-up does not check. */
+  /** Turns a 403 into a failure that names the permission. For calls whose permission start-up does not check. */
   #needing<T>(permission: string, neededFor: string, call: Promise<T>): Promise<T> {
     return call.catch((error: unknown) => {
       if (hasStatus(error, 403)) throw new FailureError(permissionFailure(permission, neededFor));

@@ -289,7 +289,7 @@ export class Loop {
 
   #failPass(item: QueueItem, request: PassRequest, error: unknown, jitter: Random): void {
     const { runtime, metrics } = this.#parts;
-    // The Provider stopped for a withdrawal, which has already asked for the next pass.
+    // The Provider stopped because a Service was deleted or changed class, and that has already queued the next pass.
     if ([...request.work.values()].some(({ withdrawn }) => withdrawn.aborted && withdrawn.reason === error)) {
       item.succeed(request, {}, runtime.clock.nowMs());
       return;

@@ -56,7 +56,7 @@ export interface Work {
   readonly due: boolean;
   /** It had its finalizer when this leader first saw it, so the cloud may hold resources that this leader did not make. */
   readonly inherited: boolean;
-  /** Its condition says that this revision was provisioned. If not, the cloud may show an edit that it refused. */
+  /** Its condition says that this revision was provisioned. If not, the cloud may still show an edit that failed. */
   readonly provisioned: boolean;
   /** Aborts when the intent is out of date, as after a deletion. No create may start after that. */
   readonly withdrawn: AbortSignal;
@@ -80,7 +80,7 @@ export interface PassState {
   readonly lastResyncAtMs?: number;
   /** Aborts on shutdown and when the Lease is lost. */
   readonly signal: AbortSignal;
-  /** These two list from the API server. Call them before a removal that a stale watch could cause. */
+  /** These two list from the API server. Call them before a removal, in case the watch is stale. */
   freshNodes(): Promise<readonly Node[]>;
   freshServices(): Promise<readonly Service[]>;
   /**
@@ -98,7 +98,7 @@ export interface PassState {
    * with a FailureError while namespaces cannot be listed.
    */
   namespaceLabels(name: string): Promise<StringMap>;
-  /** Whether any leader has published `egress`, which shows that outbound rules were in force before. */
+  /** Whether any leader has written the egress ConfigMap, which shows that outbound rules were in force before. */
   hasPublishedEgress(): Promise<boolean>;
 }
 

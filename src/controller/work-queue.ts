@@ -43,7 +43,7 @@ export class QueueItem {
   retry: Retry | undefined;
   /** The Provider has enqueued the key and is not done with it, so it gets passes even with no Service. */
   keptByProvider = false;
-  /** As its last pass that counted gave it. */
+  /** From the last pass that reported any. */
   usage: readonly LimitUsage[] = [];
   readonly #awaitingFinalizer = new Set<ServiceState>();
   readonly #serviceChanges = new BatchWindow();
@@ -58,7 +58,7 @@ export class QueueItem {
     this.key = key;
   }
 
-  /** The Service is new or edited, or has gained or lost its finalizer. */
+  /** Call it when the Service is new or edited, or has gained or lost its finalizer. */
   addServiceChange(state: ServiceState, nowMs: number): void {
     this.states.add(state);
     if (state.hasFinalizer()) this.#awaitingFinalizer.delete(state);

@@ -113,7 +113,7 @@ export class EventRecorder {
     try {
       await (series.created ? patch() : create());
     } catch (error) {
-      // It has expired, or an earlier try landed with its answer lost.
+      // The Event has expired, or an earlier create succeeded and its answer was lost.
       if (!hasStatus(error, series.created ? 404 : 409)) throw error;
       await (series.created ? create() : patch());
     }

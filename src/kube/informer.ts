@@ -107,7 +107,7 @@ export class Informer<K extends WatchedKind> {
         failures = clock.nowMs() - startedMs > (WATCH_SECONDS / 2) * SECOND_MS ? 1 : failures + 1;
         log.warn({ kind: this.#kind, error: messageOf(error) }, "lost a watch; listing again");
         await sleepBackoff(failures, this.#runtime, signal);
-        // Not only after a 410: a server that came back from a backup would accept the watch and say nothing.
+        // List after every error, not only a 410: a server restored from a backup accepts the watch and sends nothing.
         await this.#listUntilDone(signal);
       }
     }

@@ -79,7 +79,7 @@ export interface ConfigMapObject {
 export const WATCH_SECONDS = 60;
 
 /**
- * All that Weir asks of Kubernetes. A refusal rejects with a ClusterError. Any other rejection means that no
+ * Every call that Weir makes to Kubernetes. A refusal rejects with a ClusterError. Any other rejection means that no
  * answer came, and a write may then still have had its effect.
  */
 export interface Cluster {
@@ -103,7 +103,7 @@ export interface Cluster {
     signal: AbortSignal,
   ): Promise<PodObject>;
   getLease(name: ObjectName, signal: AbortSignal): Promise<LeaseObject | undefined>;
-  /** Creates what has no `resourceVersion`, and else replaces that version. Gives 409 to the loser of a race. */
+  /** Creates the Lease if it has no `resourceVersion`, or else replaces that version. Rejects with 409 on a race. */
   putLease(lease: LeaseObject, signal: AbortSignal): Promise<LeaseObject>;
   getConfigMap(name: ObjectName, signal: AbortSignal): Promise<ConfigMapObject | undefined>;
   /** As `putLease`. */

@@ -112,7 +112,7 @@ export class ServiceWriter {
   async #send(object: ServiceObject, patch: ServicePatch): Promise<void> {
     const { metadata } = object;
     const reply = await this.#cluster.patchService(metadata, patch, this.#leadership.signal);
-    // The write that lets a deletion finish is answered with the old version.
+    // When the last finalizer goes, the API server deletes the Service but replies with its old version.
     if (metadata.deletionTimestamp && patch.finalizers?.length === 0) this.#informer.recordDeletion(object);
     else this.#informer.recordUpdate(reply);
   }

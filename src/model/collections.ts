@@ -30,7 +30,7 @@ export function sameMembers<T>(a: readonly T[], b: readonly T[]): boolean {
   return inA.size === new Set(b).size && b.every((value) => inA.has(value));
 }
 
-/** Computes once for each object. What was read is never changed, and most of it is used by many plans. */
+/** Computes once for each object, which must never be changed afterwards. */
 export function memoised<K extends object, V>(compute: (key: K) => V): (key: K) => V {
   const known = new WeakMap<K, V>();
   return (key) => {

@@ -61,7 +61,7 @@ export interface FailedAction {
   /** A sentence, such as `Could not write the model of scale set x.` */
   readonly summary: string;
   readonly node?: string | undefined;
-  /** Report it from the first failure, even if its class usually passes by itself. */
+  /** Report it from the first failure, even if such failures usually clear by themselves. */
   readonly reportAtOnce?: boolean;
 }
 
@@ -129,7 +129,7 @@ export class BackoffMap<Key extends string = string> {
     return Math.min(...times);
   }
 
-  /** The failed actions that are worth an Event. One that is likely to pass is not, until it has lasted. */
+  /** The failed actions to report as Events. A failure that usually clears by itself is reported only if it lasts. */
   problems(keys: readonly Key[] = this.keys()): (Problem & { readonly node?: string })[] {
     return keys
       .flatMap((key) => this.#failing.get(key) ?? [])

@@ -1,4 +1,4 @@
-/** One of those whose changes share a write. */
+/** A Service, node or id whose change shares a write with others. */
 export interface Suspect {
   readonly key: string;
   /** The names and addresses by which an error would point at it, in lower case. */
@@ -15,7 +15,7 @@ export type BisectionResult<S extends Suspect> =
 export interface RefusedWrite {
   /** The cloud's message, with any ids that it names. */
   readonly text: string;
-  /** What the error code says by itself of whose fault it is, if anything. */
+  /** Set if the error code alone shows whether a suspect is at fault. */
   readonly causedBy?: "suspects" | "nobody" | undefined;
   /** False for a create, where no earlier state can be at fault. */
   readonly resourceExists: boolean;
@@ -31,7 +31,7 @@ export class Bisector {
   #emptyWrite: "untried" | "due" | "accepted" = "untried";
   readonly #formerCulprits = new Set<string>();
 
-  /** Those whose changes go in the next write. */
+  /** The suspects whose changes go in the next write. */
   choose<S extends Suspect>(suspects: readonly S[]): readonly S[] {
     const byKey = new Map(suspects.map((suspect) => [suspect.key, suspect]));
     this.#batches = this.#batches

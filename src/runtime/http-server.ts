@@ -60,7 +60,7 @@ export async function listen(
   };
 }
 
-/** Serves a handler that knows no sockets, and so also runs in virtual time. */
+/** Serves a handler over real sockets. The handler itself uses none, so it also runs in virtual time. */
 export async function serve(
   handler: Transport,
   at: ListenAddress,

@@ -60,7 +60,7 @@ export class DriftChecker {
     if (!pass.resync && this.#lists) return;
     const cache = this.#cache;
     const atMs = cache.listsNotBeforeMs(pass);
-    // That read tells the account. A throttle from before it is known would not hold the account's limits.
+    // This read comes first because it reveals the account id, by which the budget keys its limits.
     await cache.refreshGroups(pass, atMs);
     const [before, lists] = [this.#lists, { resources: await cache.listed(pass, atMs), atMs }];
     this.#lists = lists;

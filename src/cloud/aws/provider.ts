@@ -36,7 +36,7 @@ export interface AwsSetUp {
 }
 
 const ORPHANS_KEY = "leftovers";
-/** Reports the limits that all Services share. Each Service's own report of them would soon be out of date. */
+/** The key that reports the usage of limits that all Services share. One report for each Service would go stale. */
 const USAGE_KEY = "usage";
 const DRIFT_KEY = "drift";
 

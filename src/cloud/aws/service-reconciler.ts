@@ -108,7 +108,7 @@ export class ServiceReconciler {
     return isRefusal(result) ? ((await this.#maintain()) ?? result) : result;
   }
 
-  /** If further security groups cannot be had, or not soon, it makes do with those that the load balancer has. */
+  /** Shuts out excluded sources. If more security groups cannot be attached soon, it uses only those already attached. */
   async #narrow(): Promise<EarlyResult | undefined> {
     const observer = this.#observer;
     const { serviceCache } = observer;

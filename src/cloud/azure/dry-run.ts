@@ -124,7 +124,7 @@ function describeWrite(write: Write): PlannedWrite {
   };
 }
 
-/** An objection is anything that would make Weir act otherwise than the controller before it. */
+/** An objection is anything that would make Weir behave differently from the controller that it replaces. */
 function reviewServices(
   desired: DesiredState,
   network: NetworkState,

@@ -25,7 +25,7 @@ import { ceilingOf, judgeHeadroom, type SnatUsage } from "./plan/outbound/headro
 import { balancerName, balancerPath, isOutboundName } from "./rules/names.ts";
 import { addressKind, resourceId, sameId, shortId } from "./rules/resource-id.ts";
 
-/** A warning is not worth a pass of its own, so after a failed read the last findings stand. */
+/** After a failed read it keeps its last findings, since a warning is not worth another pass. */
 export class EgressMonitor {
   /** Of every outbound rule that the cluster's nodes use. */
   usages: readonly SnatUsage[] = [];

@@ -37,7 +37,7 @@ interface CurrentPass extends ExecutorPass {
   hasRead: boolean;
 }
 
-/** Everything that it keeps between passes only saves calls or time: a new leader starts without it. */
+/** Reconciles the cluster's network resources. What it keeps between passes only saves calls or time. */
 export class NetworkReconciler {
   readonly #context: AzureContext;
   readonly #builder: DesiredStateBuilder;
@@ -51,7 +51,7 @@ export class NetworkReconciler {
   readonly #createdPools = new Set<ResourceId>();
   #outbound: readonly OutboundStatus[] = [];
   #isStarting = true;
-  /** Since when passes have ended with something to wait for. */
+  /** When the current run of passes that ended with something to wait for began. */
   #waitingSinceMs: number | undefined;
 
   constructor(context: AzureContext, builder: DesiredStateBuilder, nodeGroups: NodeGroups) {
@@ -239,7 +239,7 @@ export class NetworkReconciler {
     );
   }
 
-  /** Once outbound rules have been in force, the same finding is only a notice, or every new leader would exit. */
+  /** Stops start-up, unless outbound rules have been in force before: every new leader would then exit too. */
   async #refuseImpossibleOutbound(
     pass: Pass,
     { outbound: { rules } }: DesiredState,
@@ -268,7 +268,7 @@ export class NetworkReconciler {
       if (last.writes.some(({ id }) => id === pool.id)) return undefined;
       return pool.nodes.size === 0 ? [NO_NODE_ASSIGNED] : failures.notices.filter(({ node }) => node);
     });
-    // While the rules cannot be planned, the last findings stand.
+    // While the outbound rules cannot be planned, keep their last statuses.
     if (last.outbound.length > 0) this.#outbound = last.outbound;
 
     const network = this.#cache.snapshot();

@@ -83,7 +83,7 @@ export class Connection {
     this.#renewing ??= this.#renew().finally(() => {
       this.#renewing = undefined;
     });
-    // A plugin may be slow or hang, and the Lease must not wait for it while the old token may still do.
+    // A plugin may be slow or hang, and a Lease renewal must not wait for it while the old token may still work.
     if (this.#session && this.#freshUntilMs > 0) {
       this.#renewing.catch(() => {});
       return this.#session;

@@ -27,7 +27,7 @@ const text = z
   .transform((value) => value || undefined);
 const webUrl = z.url({ protocol: /^https?$/ });
 
-// Only the entries in use are checked: a kubeconfig gathers clusters of all kinds, and some that are half made.
+// Only the entries in use are checked, since a kubeconfig often holds others that are incomplete.
 const entries = z.array(z.looseObject({ name: z.string() })).nullish();
 const outline = z.object({ "current-context": text, contexts: entries, clusters: entries, users: entries });
 const contextEntry = z.object({ context: z.object({ cluster: z.string(), user: text, namespace: text }) });
@@ -64,7 +64,7 @@ interface Kubeconfig extends z.infer<typeof outline> {
   readonly document: YamlDocument;
 }
 
-/** From the flag, else KUBECONFIG, else the pod's service account, else ~/.kube/config. Never a guess. */
+/** From the flag, else KUBECONFIG, else the pod's service account, else ~/.kube/config. */
 export async function findTarget(
   flag: string | undefined,
   env: Environment,

@@ -38,7 +38,7 @@ export const TRIM: { readonly [K in WatchedKind]: (object: ObjectByKind[K]) => O
     const metadata = { name, namespace, uid, resourceVersion };
     if (!hasReadinessGate(pod)) return { metadata };
     const { conditions = [] } = pod.status ?? {};
-    // A write replaces all conditions, so they are kept whole for as long as one may come.
+    // Setting the gate replaces all conditions, so they are kept whole until the gate is open.
     const kept = awaitsReadinessGate(pod)
       ? conditions
       : conditions

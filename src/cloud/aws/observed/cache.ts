@@ -145,7 +145,7 @@ export class AwsCache {
   clusterInput({ cluster }: PassState, self?: Service): ClusterInput {
     const groups = this.groups.current();
     const otherServices = this.latestServices.filter(({ uid }) => uid !== self?.uid);
-    // Few plans ask, so these are gathered on use.
+    // Few plans need these, so they are gathered only when asked for.
     const othersWrites = (): Write[] => {
       const writes: Write[] = [];
       for (const cache of this.#cachesOf(otherServices)) writes.push(...cache.unsentWrites());

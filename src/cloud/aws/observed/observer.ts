@@ -91,13 +91,13 @@ export class ServiceObserver {
     return serviceCache.judged.verdict;
   }
 
-  /** Whether the verdict's refusals stand, whatever the load balancer turns out to be. */
+  /** Whether the verdict's refusals hold even before the load balancer is read. */
   isVerdictFinal(): boolean {
     const { service, placement } = this.work;
     return placement === "stock" || service.ingress.length === 0 || !dependsOnBalancer(service);
   }
 
-  /** Enough for `serviceInput`. */
+  /** Reads what `serviceInput` needs. */
   async readSecurityGroups(): Promise<void> {
     const [cache, state] = [this.#cache, this.state];
     await cache.refreshGroups(state, this.#listsNotBeforeMs);
@@ -108,7 +108,7 @@ export class ServiceObserver {
       await cache.prefixLists.refresh(cache.reader(state), this.#listsNotBeforeMs);
   }
 
-  /** Enough for `resources`, unless it returns a reason to stop. */
+  /** Reads what `resources` needs, or returns a reason to stop. */
   async readResources(): Promise<Waiting | Failed | undefined> {
     const { serviceCache } = this;
     const [cache, state] = [this.#cache, this.state];
@@ -152,7 +152,7 @@ export class ServiceObserver {
     };
   }
 
-  /** Enough for `planInput`, unless it returns a reason to stop. */
+  /** Reads what `planInput` needs, or returns a reason to stop. */
   async readAll(): Promise<Waiting | Failed | undefined> {
     const [cache, state] = [this.#cache, this.state];
     const stop = await this.readResources();
@@ -186,7 +186,7 @@ export class ServiceObserver {
     }
   }
 
-  /** Whether this pass has made do with a list of security groups from before it began. */
+  /** Whether this pass is using a list of security groups from before it began. */
   hasOldGroups(): boolean {
     return !this.#hasConfirmedGroups && this.#listsNotBeforeMs < this.#startedAtMs - LIST_MAX_AGE_MS;
   }

@@ -68,7 +68,7 @@ export class QuotaCache {
     });
   }
 
-  /** Until AWS has told them or refused to, the defaults stand in, and may be too low. */
+  /** True until AWS has given the quotas or denied the call. The defaults are used meanwhile, and may be too low. */
   isProvisional(): boolean {
     return !this.#hasAnswer;
   }

@@ -53,7 +53,7 @@ export async function readServiceResources(
   };
 }
 
-/** A name that the Service chose can be changed or removed afterwards, so other traces lead to that load balancer too. */
+/** The name annotation can be edited later, so it also follows the Service's groups and its published hostname. */
 async function candidateBalancers(
   call: Call,
   input: ServiceInput,

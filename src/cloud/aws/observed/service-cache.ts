@@ -118,7 +118,7 @@ export class ServiceCache {
     return { kind: "waiting", waitingFor, requeueAfterMs };
   }
 
-  /** Drops what the failed call has put in doubt, and tells a real failure from AWS's eventual consistency. */
+  /** Invalidates what the failed call may have changed, and tells a real failure from AWS's eventual consistency. */
   recordFailure(error: AwsCallError): Waiting | Failed {
     const { failure } = error;
     const nowMs = this.#clock.nowMs();

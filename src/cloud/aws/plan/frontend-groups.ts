@@ -214,7 +214,7 @@ function ruleGroupOf(input: ServiceInput, id: string): OwnGroup {
 }
 
 function freeIn(input: ServiceInput, group: OwnGroup, family: IpFamily): number {
-  // With several groups to fill, the size that is known to work serves better than a try at a larger one.
+  // Weir's class can add groups, so it fills each only to the known quota, even if the real one may be higher.
   return input.placement === "own"
     ? Math.max(0, input.limits.rulesPerSecurityGroup.max - countRules(group.rules, input.prefixLists, family))
     : freeRulesIn(input, group);

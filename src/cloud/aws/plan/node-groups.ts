@@ -207,7 +207,7 @@ function clientRules(
   ];
 }
 
-/** No node has the group any more. Unless every node is accounted for, that cannot be told. */
+/** Whether no node has the group any more. False unless every node's instance has been read. */
 function isAbandoned(group: SecurityGroup, { backends, clusterTag, placement }: PlanInput): boolean {
   const isCertain = backends.usableIds.length > 0 && backends.usableIds.length === backends.instanceIds.size;
   // The stock rule has no description, so in a group that is not the cluster's it may be a person's.

@@ -190,7 +190,7 @@ function planWrites(input: PlanInput, network: NetworkConfig): DraftPlan {
   const hasOtherGroups = attached.toSorted().join() !== groups.toSorted().join();
   const tags = tagsToAdd(input, "balancer", balancer.tags, balancerOnlyTags(input, name));
   const tagging: Write[] = tags ? [{ op: "tagBalancer", kind, name, tags }] : [];
-  // Only that tag makes Weir read the certificate lists again once the Service names one certificate.
+  // This tag goes before the certificates: without it, Weir would not find them again to remove them.
   const tagsFirst = tags !== undefined && CERTIFICATE_LIST_TAG in tags;
   const addressing = planAddressing(input, balancer, network);
   const ports = new Set([...balancer.listeners, ...input.settings.listeners].map(({ port }) => port));

@@ -108,7 +108,7 @@ export function targetUsage(
   return new TargetCounts(backends, balancer, pools).usage();
 }
 
-/** So that every zone gets its share when not all targets fit. */
+/** One target from each zone in turn, so that every zone gets its share when not all targets fit. */
 export function interleaveByZone({ usableIds, zones }: Pick<Backends, "usableIds" | "zones">): string[] {
   const seen = new Map<string | undefined, number>();
   const ranked = usableIds.map((id) => {

@@ -1,4 +1,4 @@
-// A plan is a list of these. What an earlier write creates has no id yet, so it is called by its name.
+// The writes that a plan is a list of. A resource that an earlier write creates has no id yet, so it is named instead.
 import type { IpFamily, StringMap } from "../../../model/objects.ts";
 import type { Balancer, IngressRule, SubnetMapping, TargetGroup } from "../observed/resources.ts";
 import type { BalancerKind } from "../rules/annotations.ts";

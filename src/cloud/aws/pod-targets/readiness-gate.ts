@@ -1,4 +1,4 @@
-// Opens a pod's readiness gate once it is a healthy target. AWS sends no word of that, so the health is polled.
+// Opens a pod's readiness gate once it is a healthy target. AWS sends no notification, so the health is polled.
 import type { Pass } from "../../../controller/provider.ts";
 import { addTo, unique } from "../../../model/collections.ts";
 import type { GatedPod, GateStatus } from "../../../model/pod.ts";

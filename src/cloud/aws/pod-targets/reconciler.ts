@@ -74,7 +74,7 @@ class PodTargetReconciler {
     // The Service's pass opens a new security group while the pods are being registered.
     if (!sameMembers(pods.allGroupIds, podCache.groupIds)) pass.enqueue(service.uid);
     podCache.groupIds = pods.allGroupIds;
-    // Pods that have only begun to terminate meanwhile are left for the next pass, which has the rest of their wave.
+    // Pods that have only begun to terminate meanwhile are left for the next pass, which deregisters them with the others.
     if (this.#groups.some((group) => holdsUnreadyPod(pods, group))) await this.#deregister(pods);
     await this.#register(pods);
     await updateGates(this.#context, pods, (group) => this.#read(group));

@@ -4,7 +4,7 @@ import type { BackoffMap } from "../../../reconcile/backoff.ts";
 /** Runs the steps of one pass. Each backs off by itself, so that one that fails holds up no other. */
 export class StepRunner {
   readonly #backoff: BackoffMap;
-  /** Those that had something to do. */
+  /** The steps that had something to do in this pass. */
   readonly #needed = new Set<string>();
   #requeueAtMs = Infinity;
 

@@ -40,7 +40,7 @@ export const BALANCER_DEFAULTS: Readonly<Record<BalancerKind, StringMap>> = {
 /** The attributes that Weir manages. One that is left out keeps whatever value it has. */
 export function readBalancerAttributes(annotations: AnnotationParser, kind: BalancerKind): StringMap {
   const listed = readAttributes(annotations, "attributes", BALANCER_FORMATS);
-  // As in the AWS Load Balancer Controller, an annotation for one attribute beats the list.
+  // As in the AWS Load Balancer Controller, an annotation for one attribute overrides the list.
   const crossZone = annotations.flag("cross-zone-load-balancing-enabled", listed[CROSS_ZONE] === "true");
   const logs = annotations.flag("access-log-enabled") || listed["access_logs.s3.enabled"] === "true";
   const bucket = logs
@@ -131,7 +131,7 @@ export function readTargetAttributes(
       );
   }
   const proxied = proxiedPorts(annotations, ports);
-  // Under the AWS Load Balancer Controller the annotation beats the attribute. On other Services it is the reverse.
+  // Under the AWS Load Balancer Controller the annotation overrides the attribute. On other Services it is the reverse.
   const proxyProtocolWins = proxyProtocol && EXTERNAL_TYPES.includes(annotations.text("type") ?? "");
   const attributesOf = ({ port, protocol }: Listener): StringMap => {
     const annotated = { ...common, ...forPort.get(`${port}`) };

@@ -109,7 +109,7 @@ export function servedAs(
 const STILL_IGNORED =
   "It is ignored, as it was by the earlier version of Weir that built this load balancer.";
 
-/** Nothing checked these values before, so they must not refuse the Service now. A prefix list always did. */
+/** Earlier versions ignored these values, so they must not refuse the Service now. Prefix lists were never ignored. */
 function invalidAndOnceIgnored(service: Service): ServiceProblem[] {
   const { settings, refusals } = readSettings(service, "own", {});
   return refusals.filter(

@@ -55,7 +55,7 @@ export function readHealthCheck(
   const { service, kind, targetType } = balancer;
   const probe = kubeProxyProbe(annotations, balancer, listener);
   const annotated = annotatedTarget(annotations, balancer, probe ?? defaultTarget(annotations, balancer));
-  // As in the stock controller, the shared probe beats annotations on a Network Load Balancer only.
+  // As in the stock controller, the shared probe overrides annotations on a Network Load Balancer only.
   const target = kind === "network" && probe ? probe : annotated;
   const timing = annotatedTiming(annotations, kind, defaultTiming(balancer));
   const asksKubeProxy =
@@ -67,7 +67,7 @@ export function readHealthCheck(
   return { ...(cannotPass ? withoutHttp(annotations, balancer, listener, target) : target), ...timing };
 }
 
-/** A manifest has none until the API server has seen it. */
+/** 0 for a manifest, which has none until the API server has assigned it. */
 function healthCheckNodePortOf({ localTraffic, healthCheckNodePort }: Service): number | undefined {
   return localTraffic ? (healthCheckNodePort ?? 0) : undefined;
 }

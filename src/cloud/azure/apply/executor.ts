@@ -10,7 +10,7 @@ import type { NetworkCache } from "../observed/cache.ts";
 import { hasFailed } from "../observed/state.ts";
 import {
   type ExcludedOwners,
-  isConfigOwnerKey,
+  isClusterOwnerKey,
   type Owner,
   type Write,
   type WritePhase,
@@ -48,7 +48,7 @@ export interface BlockedWrite {
   readonly tried: boolean;
 }
 
-/** What the executor learns in one pass. */
+/** The failures of one pass. */
 export class PassLog {
   /** The Services whose change Azure refused, by name prefix. */
   readonly blamed = new Map<string, Failure>();
@@ -89,7 +89,7 @@ export class Executor {
     this.#ownerBackoff = new BackoffMap(context.runtime);
   }
 
-  /** The owners that the next plan must hold. */
+  /** The owners whose resources the next plan must leave as they are. */
   held({ work, log }: ExecutorPass): Set<string> {
     const inBackoff = this.#ownerBackoff.keys().filter((key) => this.#ownerBackoff.isWaiting(key));
     const withdrawn = [...work].filter(([, { withdrawn }]) => withdrawn.aborted).map(([key]) => key);
@@ -100,7 +100,7 @@ export class Executor {
   bisect(writes: readonly Write[]): ExcludedOwners["byWrite"] {
     const leftOut = new Map<ResourceId, Set<string>>();
     for (const { id, lock, owners } of writes) {
-      // A bisector moves on when it chooses, so it must first hear the result of its last choice.
+      // Choosing changes a bisector's state, so it does not choose while its last write is running.
       const chosen = new Set(
         (!this.writer.isLocked(lock) && this.#bisectors.get(id)?.choose(owners)) || owners,
       );
@@ -111,7 +111,7 @@ export class Executor {
     return leftOut;
   }
 
-  /** The writes to send now, at most one for each lock: the one whose last turn was longest ago. */
+  /** The writes to send now, at most one for each lock: that of the resource written longest ago. */
   select(current: ExecutorPass, planned: readonly Write[]): Write[] {
     const lastTurnMs = ({ id }: Write): number => this.#writtenAtMs.get(id) ?? 0;
     const sendable = planned.filter((write) => this.#maySend(current, write));
@@ -169,13 +169,13 @@ export class Executor {
     const planned = new Set(writes.flatMap((write) => [write.id, ...write.owners.map(({ key }) => key)]));
     resources.keepOnly((id) => resources.isWaiting(id) || planned.has(id));
     owners.keepOnly(
-      (key) => planned.has(key) || (owners.isWaiting(key) && (exists(key) || isConfigOwnerKey(key))),
+      (key) => planned.has(key) || (owners.isWaiting(key) && (exists(key) || isClusterOwnerKey(key))),
     );
     for (const bisector of this.#bisectors.values())
-      bisector.keepOnly((key) => exists(key) || isConfigOwnerKey(key));
+      bisector.keepOnly((key) => exists(key) || isClusterOwnerKey(key));
     this.#conflictDetector.expire(this.#runtime.clock.nowMs());
 
-    // A refusal waits for a Service's retry or the resync, unless it keeps the nodes from the internet.
+    // A refused write waits for a Service's retry or the resync. A cluster-wide owner has no Service, so it is requeued.
     const dueResources = resources.keys().filter((id) => {
       const reason = log.blocked.get(id) ?? (resources.isWaiting(id) ? resources.get(id) : undefined);
       return reason !== undefined && reason.failure.class !== "permanent";
@@ -184,7 +184,7 @@ export class Executor {
       .keys()
       .filter(
         (key) =>
-          (owners.get(key)?.failure.class !== "permanent" || isConfigOwnerKey(key)) && owners.isWaiting(key),
+          (owners.get(key)?.failure.class !== "permanent" || isClusterOwnerKey(key)) && owners.isWaiting(key),
       );
     const blocked = [...log.blocked.values()]
       .filter(({ failure }) => failure.class !== "throttle" && failure.class !== "conflict")

@@ -30,7 +30,7 @@ const NOT_SHOWN_YET: Failure = {
   remedy: "Nothing yet: this usually passes.",
 };
 
-/** Who sends writes, and hears how each ended. */
+/** The pass that sends writes, and its callback for the result of each. */
 export interface WriteCaller {
   readonly pass: Pass;
   /** If any of these has aborted when the budget lets the write go, it is not sent. */
@@ -128,7 +128,7 @@ export class Writer {
     }
   }
 
-  /** The writes whose operations are polled. Of those that a list awaits, the last stands for all. */
+  /** The writes whose operations are polled. Of the public IP writes, only the last one is. */
   #followed(): InFlight[] {
     return [...this.#running("operation"), ...this.#running("ipList").slice(-1)];
   }

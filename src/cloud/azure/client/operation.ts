@@ -87,7 +87,7 @@ type OperationStatus = "running" | "succeeded" | "failed";
 
 function statusIn(reply: HttpResponse, path: string): OperationStatus {
   if (reply.status >= 300) {
-    // The poll failed, which says nothing of the write: it must not pass for a refusal.
+    // A failed poll says nothing about the write, so it must not be reported as a refusal.
     const failure = failureFromReply(reply);
     throw new ArmCallError(failure.class === "permanent" ? { ...failure, class: "transient" } : failure);
   }

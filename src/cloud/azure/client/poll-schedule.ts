@@ -1,4 +1,4 @@
-// When to look at a write that Azure has accepted. Each look costs a read, and each late one delays a Service.
+// When to poll a write that Azure has accepted. Each poll costs a read, and each late one delays a Service.
 
 import { SECOND_MS } from "../../../runtime/clock.ts";
 
@@ -23,7 +23,7 @@ export const AS_AZURE_ASKS: PollSchedule = {
   ended() {},
 };
 
-/** For one kind of write. It looks sooner than Azure asks if such writes have been ending sooner, and never later. */
+/** For one kind of write. It polls sooner than Azure asks if such writes have been ending sooner, and never later. */
 export class AdaptivePollSchedule implements PollSchedule {
   #usualMs: number | undefined;
 
@@ -34,18 +34,18 @@ export class AdaptivePollSchedule implements PollSchedule {
   }
 
   nextWaitMs(retryAfterMs: number | undefined, ageMs: number): number {
-    // Retry-After counts whole seconds, so a look between two seconds would make every later one late.
+    // Retry-After counts whole seconds, so a poll between two seconds would make every later one late.
     const guessMs = ageMs < SECOND_MS ? ageMs : Math.ceil(ageMs / 2 / SECOND_MS) * SECOND_MS;
     return within(retryAfterMs ?? LONGEST_WAIT_MS, guessMs);
   }
 
   ended(ageMs: number, wasFirstLook: boolean): void {
-    // A write that had ended by the first look may have taken less, which only an earlier look can show.
+    // A write that had ended by the first poll may have taken less, which only an earlier poll can show.
     this.#usualMs = wasFirstLook ? Math.round(ageMs * 0.75) : ageMs;
   }
 }
 
-/** A Retry-After between the least and the standard one is Azure's own estimate, which beats a guess. */
+/** A Retry-After between 1 s and the standard 10 s is Azure's own estimate, so it is used in place of the guess. */
 function within(retryAfterMs: number, guessMs: number): number {
   const isEstimate = retryAfterMs > SECOND_MS && retryAfterMs < STANDARD_RETRY_AFTER_MS;
   if (isEstimate) return retryAfterMs;

@@ -36,7 +36,7 @@ export function entraSignIn(
   transport: Transport,
   clock: Clock,
 ): SignIn {
-  // The library words its errors for developers, so Weir words its own from what was last heard.
+  // The library's errors are written for developers, so Weir writes its own from the last reply.
   let lastHeard: HttpResponse | string | undefined;
   const watched: Transport = async (request) => {
     try {

@@ -49,7 +49,7 @@ export function cachedTokens(signIn: SignIn, clock: Clock): TokenCache {
   };
 }
 
-/** Whom Azure counts a call against. A token that cannot be read is Weir's all the same. */
+/** The principal that Azure counts a call against, or "weir" if the token cannot be read. */
 export function principalOf(token: string): string {
   try {
     const claims = JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString());

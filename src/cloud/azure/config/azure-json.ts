@@ -13,7 +13,7 @@ import { AZURE_JSON, type AzureJson, type Environment, type Reject } from "./sch
 
 export interface AzureJsonOptions {
   readonly env: Environment;
-  /** From `--pool-type`, which beats the file. */
+  /** From `--pool-type`, which overrides the file. */
   readonly poolType?: PoolType;
   readonly claimUnclassed: boolean;
 }

@@ -17,7 +17,7 @@ export interface Machine {
   readonly departedAtMs?: number;
 }
 
-/** A machine that is not here may be one that is still booting, so it is never taken out of a pool. */
+/** A machine that is not in this map may still be booting, so it is never taken out of a pool. */
 export type Machines = ReadonlyMap<ResourceId, Machine>;
 
 const DEPARTURE_MEMORY_MS = HOUR_MS;

@@ -1,4 +1,4 @@
-// What only several Standard balancers need to know of a Service: its namespace's labels and its endpoints.
+// A Service's namespace labels and endpoints. They are read only where there are several Standard balancers.
 
 import type { PassState, Work } from "../../../controller/provider.ts";
 import { memoised } from "../../../model/collections.ts";

@@ -176,7 +176,7 @@ export class DesiredStateBuilder {
     };
   }
 
-  /** As `build`, after reading what several balancers need to know of each Service. */
+  /** As `build`, after reading each Service's namespace labels and endpoints, where those are needed. */
   async read(state: PassState): Promise<DesiredState> {
     return this.build(state, await readSurroundings(this.#config, state));
   }
@@ -185,7 +185,7 @@ export class DesiredStateBuilder {
     return { ...desired, ...this.#backendsOf(nodes) };
   }
 
-  /** Adds those orphans for removal that have no Service among `services`, a fresh list from the API server. */
+  /** Adds a removal for each orphan that has no Service in `services`, which must be fresh from the API server. */
   withOrphans(
     desired: DesiredState,
     orphans: readonly OrphanName[],

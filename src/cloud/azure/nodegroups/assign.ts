@@ -102,7 +102,7 @@ function assignmentOf(group: NodeGroup, pools: readonly NicPool[], desired: Desi
   const outbound = pools.filter((pool) => pool.outbound);
   const egressPools = idsOf(outbound);
   const inbound = pools.filter((pool) => !pool.outbound && !egressPools.includes(pool.id));
-  // An adopted rule may share the Services' pool. Then even an excluded node needs it, for outbound access.
+  // An adopted outbound rule may share the Services' pool. Even an excluded node then needs that pool.
   const allEgressPools = idsOf(desired.join.filter((pool) => pool.outbound));
   const replaced = outbound.flatMap((pool) => pool.outbound?.replaces ?? []);
   const stillWanted = idsOf(desired.join);

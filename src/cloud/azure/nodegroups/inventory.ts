@@ -96,7 +96,7 @@ export async function listVmSets(
   );
 }
 
-/** Weir's role need not cover another resource group in which no node serves Services, so a 403 there is passed over. */
+/** Weir's role need not cover another resource group in which no node serves Services, so a 403 there is ignored. */
 async function listForMachines<T extends Resource<unknown>>(
   { client, config }: AzureContext,
   caller: Caller,

@@ -70,7 +70,7 @@ export function membersByPoolOf(members: readonly Member[]): MembersByPool {
   return membersByPool;
 }
 
-/** Whether a pool's own list of members has, of one scale set, just the instances that were seen in it. */
+/** Whether the instances of one scale set that a pool lists are exactly those that were seen to be in it. */
 export function listsExactly(pool: NicPool, scaleSetId: ResourceId, membersByPool: MembersByPool): boolean {
   const seen = new Set(membersByPool.get(pool.id));
   const listed = listedInstances(pool, scaleSetId);
@@ -117,7 +117,7 @@ export async function readPoolsByNic(
   );
 }
 
-/** Whether a failed NIC and any of these pools disagree about its being in it. */
+/** Whether a failed NIC names one of these pools that does not list it, or the reverse. */
 export function isMisplaced(member: Member, pools: readonly ResourceId[], poolsByNic: PoolsByNic): boolean {
   const listed = poolsByNic.get(member.id);
   if (!listed) return false;

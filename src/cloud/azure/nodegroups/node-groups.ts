@@ -93,7 +93,7 @@ export class NodeGroups {
   /** Called with each plan before its writes go, since they may add rules that leave less room for members. */
   notePlan({ join, unused }: PlannedPools): void {
     if (this.#poolSizes.setLimits(join)) this.#generation.superseded.abort();
-    // No machine is leaving a pool that they were last told to join, and nothing would confirm it again.
+    // A pool that the machines were last told to join stays confirmed, since none of them is leaving it.
     const joined = this.#generation.pools.join.map(({ id }) => id);
     for (const id of unused) if (!joined.includes(id)) this.unconfirmedPools.add(id);
   }
@@ -114,7 +114,7 @@ export class NodeGroups {
     const problems = [...this.#listBackoff.problems(), ...ofGroups, ...this.#notices];
     const isWorking = this.#listAtMs !== Infinity || this.#membersChanged || entries.some(({ job }) => job);
     const retries = [this.#listBackoff, ...entries.map(({ reconciler }) => reconciler)];
-    // Once a problem has been given as the cause, it stays the cause while Weir tries again.
+    // A problem that has been reported stays reported while Weir tries again.
     const hasFailed =
       problems.length > 0
         ? this.#failedGeneration === this.#generation || !isWorking

@@ -113,7 +113,7 @@ function writeFor(
       removesFromPool: false,
     };
   }
-  // A machine that is no node yet needs outbound access to become one. Its traffic can wait until it is.
+  // A machine needs outbound access to become a node. It joins the inbound pools only once it is one.
   const { servesInbound, isDraining } = machines.get(member.id) ?? {};
   const add = servesInbound
     ? all.add
@@ -138,7 +138,7 @@ function isExcluded(id: ResourceId, machines: Machines): boolean {
   return machines.get(id)?.servesInbound === false;
 }
 
-/** Writing a failed NIC again unchanged puts it where it says it is. One that is there already is not Weir's to mend. */
+/** Writing a failed NIC again puts it in the pools that it names. If it is in them already, Weir leaves it failed. */
 function needsRewrite(member: Member, admitted: readonly NicPool[], view: GroupView): boolean {
   const { assignment, poolsByNic, machines, failedWrites } = view;
   if (!poolsByNic.has(member.id)) return false;

@@ -8,7 +8,7 @@ import { type NicPool, poolsOf } from "./pools.ts";
 
 /** How many machines each node group has in each pool, or is about to put there. */
 export class PoolSizes {
-  /** A pool stands once for each of the group's machines. */
+  /** By group, a pool's id once for each machine in it. */
   #poolsByGroup = new Map<ResourceId, readonly ResourceId[]>();
   #maxMembers = new Map<ResourceId, number>();
 

@@ -23,7 +23,7 @@ export interface NicPool {
   readonly vmSet?: string | undefined;
   /** The most members that the size limits allow, also once the planned rules are written. */
   readonly maxMembers?: number;
-  /** That may leave no room for every node. */
+  /** `maxMembers` may be too few for all nodes. */
   readonly isNearLimit?: boolean;
   /** Its `backendIPConfigurations`, if they were read. They spare a resync the list of every instance. */
   readonly members?: readonly Reference[];

@@ -129,7 +129,7 @@ export class NodeGroupReconciler {
       request,
       observation.plan,
     );
-    // Once the model is written, the rollout that is awaited is most likely Weir's own, and no cause for alarm.
+    // Once the model is written, the rollout that is awaited is most likely Weir's own, so it is not reported at once.
     const reportAtOnce = pause?.code === ROLLOUT_PENDING && observation.plan.model !== undefined;
     const summary = `Could not change the pools of ${describeGroup(group)}.`;
     if (pause) this.#backoff.fail(GROUP, pause, { summary, reportAtOnce });

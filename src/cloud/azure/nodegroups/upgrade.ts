@@ -59,7 +59,7 @@ async function upgradeIfUnchanged(
   modelWrite: Operation<ScaleSet>,
   instances: readonly string[],
 ): Promise<void> {
-  // From before the read, since a slow reply shows the model as it was long ago.
+  // Timed from before the read, since a slow reply may show an old model.
   const freshUntilMs = clock.nowMs() + READ_STAYS_FRESH_MS;
   const scaleSet = await client.get<ScaleSet>(writer, scaleSetId);
   if (!scaleSet || !modelIsUnchanged(modelWrite, scaleSet)) return;
@@ -82,7 +82,7 @@ export function modelIsUnchanged(
   now: ScaleSet,
 ): boolean {
   if (etag !== undefined && etag === now.etag) return true;
-  // Scaling moves the ETag too. Without that to explain it, the change may be one that no read shows: a secret.
+  // Scaling changes the ETag too. Any other change of the ETag may be to a secret, which no read shows.
   return (
     resource?.properties?.virtualMachineProfile !== undefined &&
     resource.sku?.capacity !== now.sku?.capacity &&

@@ -84,7 +84,7 @@ export async function awaitOperation(operation: Operation<unknown>, writer: Lead
   throw new FailureError(STILL_RUNNING);
 }
 
-// Members that no batch can take are written one by one, in a way that cannot turn into a storm.
+// Members that no batch can take are written one by one. Failures slow or stop the writes, to spare the rate limits.
 
 export const MAX_CONCURRENT_WRITES = 8;
 /** This many failures in a row have a common cause, which the other members need not prove again. */
@@ -98,7 +98,7 @@ export interface SingleWriter {
   mayGoOn(): boolean;
 }
 
-/** Sends in waves that widen while all goes well. Gives the failure that should hold up the rest, if one does. */
+/** Doubles the number of concurrent writes while they succeed. Returns the failure that stopped the rest, if any. */
 export async function writeSingly(
   writes: readonly MemberWrite[],
   writer: SingleWriter,

@@ -86,7 +86,7 @@ export class NetworkCache {
     this.outdated = true;
     for (const id of resync ? this.#absentAtMs.keys() : [])
       if (collectionOf(id) !== resourceId(balancersPath(config))) this.#absentAtMs.delete(id);
-    // In the reverse of the order of writing, so that each read shows all that the one before depends on.
+    // Read in the reverse order of writing, so that whatever one read refers to shows in a later one.
     for (const path of desired.securityGroups.values()) await this.read(caller, path);
     await this.read(caller, balancersPath(config));
     await this.#readOnDemand(caller, privateLinkPaths(desired, this.snapshot(), dirty), resync);

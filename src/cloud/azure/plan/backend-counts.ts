@@ -102,6 +102,6 @@ export function mostMembers(desired: DesiredState, balancer: BalancerView, pool:
       share(limits.backendsPerFrontend.max, others.byFrontend.get(frontend), rules),
     ),
   );
-  // What Azure has accepted stays.
+  // A pool that is already larger keeps its members.
   return Math.max(most, sizeOfPool(pool.resource));
 }

@@ -192,7 +192,7 @@ function balancerIn(pair: BalancerPair, { spec }: ManagedService): BalancerView 
 
 const NOT_ASKED_FOR = "is not among those that the Service asks for";
 
-/** Ends a sentence that begins with the pair's name. */
+/** The reason, as the rest of a sentence that begins with the pair's name. */
 function whyIneligible(
   pair: BalancerPair,
   { spec: { balancer: asked }, labels, namespaceLabels = {} }: ManagedService,

@@ -22,7 +22,7 @@ export interface BalancerPatch {
   readonly releasedPools: readonly string[];
 }
 
-/** The version of a balancer that was last found to have just these rules and probes. Both outlive many plans. */
+/** The last version of a balancer that had exactly these rules and probes, so that later plans skip the comparison. */
 const foundOn = new WeakMap<RulesAndProbes, LoadBalancer["properties"] | undefined>();
 
 /** What has to change for a Service to have just these frontends, rules and probes on a balancer. */

@@ -211,7 +211,7 @@ function stockControllersPools(
   });
 }
 
-/** Stands for a node that is in a pair's shared pools and no others, so that rules count while the pools are empty. */
+/** A placeholder node in a pair's shared pools only, so that their rules are counted even while they are empty. */
 function nextNodeOf({ path }: BalancerView): string {
   return `each node behind ${lastSegment(path).replace(/-internal$/i, "")}`;
 }

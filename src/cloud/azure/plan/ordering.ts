@@ -29,7 +29,7 @@ import { awaitsSecurityRules, type BalancerSetPlan } from "./security-group.ts";
 import type { DesiredBalancing, ServicePlan } from "./service.ts";
 import { serviceOwner } from "./write.ts";
 
-/** The change that may be written for a Service on one balancer now, if any. */
+/** The change that is safe to write for a Service on one balancer now, if any. */
 export function safePatch(
   set: BalancerSetPlan,
   balancer: BalancerView,

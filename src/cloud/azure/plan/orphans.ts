@@ -14,7 +14,7 @@ export interface Orphan extends OrphanName {
   readonly isOurs: boolean;
 }
 
-/** What another Service has taken up is not left over. */
+/** A frontend or IP that another Service now uses is not an orphan. */
 export function orphansOf(set: BalancerSet): Orphan[] {
   const { desired, observed, placement } = set;
   const served = new Set(

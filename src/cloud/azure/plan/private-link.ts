@@ -49,7 +49,7 @@ import {
 import { childKey } from "./rule-index.ts";
 import { serviceOwner, targetOf, type WriteOf } from "./write.ts";
 
-/** Where a Service stands with the Private Link service that it asks for. */
+/** How the Private Link service that a Service asks for differs from what Azure has. */
 export type PrivateLinkPlan =
   | BlockingReason
   /** It is as the Service asks. `isChanging`: someone, such as a consumer who connects, is writing it. */
@@ -259,7 +259,7 @@ function emptyPrivateLink(
   };
 }
 
-/** Their names are no difference, since a new name would give a dynamic one another address. */
+/** It ignores their names, since renaming a dynamic one would change its address. */
 function hasNatIps(seen: readonly NatIpConfiguration[], spec: PrivateLinkSpec, subnetId: string): boolean {
   const staticIpOf = ({ properties }: NatIpConfiguration): string[] =>
     sameId(properties.privateIPAllocationMethod, "Static") ? [properties.privateIPAddress ?? ""] : [];

@@ -334,7 +334,7 @@ export function untagIp(set: BalancerSet, service: ManagedService, ip: PublicIp)
   const users = usersOf(set, ip);
   const others = users.filter((user) => !sameId(user, fullName));
   const isRecreated = set.services.some((other) => other.fullName === fullName && other.intent === "ensure");
-  // With no Service in its tag, the IP would pass for the user's own and never be cleaned up.
+  // With no Service in its tag, the IP would look like the user's own and never be cleaned up.
   if (others.length === 0 || isRecreated) return undefined;
   if (others.length === users.length || !hasControllerName(set, ip)) return undefined;
   const kept = Object.entries(ip.tags ?? {}).filter(

@@ -76,7 +76,7 @@ export function planServices(
   return deferDynamicAddressesDuringMoves(planners.map(({ plans }) => plans));
 }
 
-/** Between two balancers a private address is free, so frontends that take any free address wait until it is back. */
+/** While a private address moves between balancers, Azure could give it away, so new dynamic frontends wait. */
 function deferDynamicAddressesDuringMoves(plans: ServicePlan[][]): ServicePlan[][] {
   const isReclaiming = ({ service, balancing }: ServicePlan): boolean =>
     balancing?.frontends.some(({ isNew, pin = "" }) => isNew && service.published.includes(pin)) ?? false;
@@ -200,7 +200,7 @@ function planBalancing(
     (move && whyAddressStays(set, service, move, allocator)) ?? whyFrontendStays(set, service, frontends);
   if (stays) return { blocker: stays };
   const privateLink = allocator.privateLinks.plan(service, frontends);
-  // One that is already served here, or is leaving the internet, goes on. Its condition then says what it lacks.
+  // A Service that is already served here, or is becoming internal, is served without its Private Link service.
   const goesOn =
     balancer.rulesByPrefix.has(service.namePrefix) ||
     (service.spec.internal && formerBalancerOf(set, service));
@@ -272,7 +272,7 @@ function hasAddressesToItself(
   );
 }
 
-/** A public Service that is to become internal must not be taken for private while it waits. */
+/** While a public Service cannot become internal, its condition must say that it is still public. */
 function notingPublicAddress(
   set: BalancerSet,
   service: ManagedService,

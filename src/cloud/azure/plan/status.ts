@@ -1,4 +1,4 @@
-// How each Service stands, given the writes that the plan still has.
+// Each Service's status, given the writes that the plan still has.
 
 import { memoised, unique } from "../../../model/collections.ts";
 import { awaitingChange, type Failure, type Problem } from "../../../model/failure.ts";
@@ -87,7 +87,7 @@ function servingProgress(
   const awaitsRules = awaitsSecurityRules(set, plan);
   const unassigned = balancing.frontends.find(({ address }) => address === undefined);
   const shortfall = set.security.shortfalls.get(service.namePrefix);
-  // Nobody knows the address of a new Service yet, so a part of its list would be of no use.
+  // A new Service has no clients yet, so it is refused rather than served to a part of its source ranges.
   if (shortfall && (shortfall.unguarded || service.published.length === 0))
     return { kind: "refused", failure: shortfall.failure };
   if (!balancing.isWritten) {

@@ -1,4 +1,4 @@
-// What people should know although nothing has failed.
+// Warnings about Services and balancers on which no write has failed.
 
 import type { Notice } from "../../../controller/provider.ts";
 import type { Problem } from "../../../model/failure.ts";

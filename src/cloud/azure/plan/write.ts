@@ -106,8 +106,8 @@ export function poolOwner(balancerPath: string): Owner {
   return { kind: "cappedPools", key: `cappedPools ${displayName}`, displayName, names: [] };
 }
 
-/** Whether the owner stands for no Service or node, so that no change in the cluster ends or retries it. */
-export function isConfigOwnerKey(key: string): boolean {
+/** Whether the owner is cluster-wide. It is then no Service or node, so no change to one ends or retries it. */
+export function isClusterOwnerKey(key: string): boolean {
   return /^(outbound|cappedPools|tags) /.test(key);
 }
 

@@ -58,7 +58,7 @@ export function resourceIdsIn(text: string): string[] {
   return ids.map((id) => id.replace(/[.:)]{1,4}$/, "").toLowerCase());
 }
 
-/** The platform bug's form of a SKU error. */
+/** A bug in Azure gives a SKU error that names the same resource twice, with no real conflict. */
 export function namesOneIdTwice(code: string, message: string): boolean {
   const [first, second] = resourceIdsIn(message);
   return code.startsWith("DifferentSku") && first !== undefined && first === second;

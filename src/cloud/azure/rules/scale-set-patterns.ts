@@ -12,7 +12,7 @@ export function matchesEveryScaleSet(patterns: readonly string[]): boolean {
   return patterns.includes(EVERYTHING);
 }
 
-/** Selected by more than a lone `*`, which is the user's word that the set is the cluster's. */
+/** Matched by a pattern other than a lone `*`. The user has then said that the set is the cluster's. */
 export function namesScaleSet(patterns: readonly string[], name: string): boolean {
   return matchesScaleSet(
     patterns.filter((pattern) => pattern !== EVERYTHING),

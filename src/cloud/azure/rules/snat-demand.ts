@@ -1,7 +1,7 @@
 import { counted } from "../../../runtime/words.ts";
 import { availablePorts, maxMembers, maxPortsPerNode, minIps } from "../../../snat/ports.ts";
 
-/** So many members with so many ports each, on so many IPs, of whose ports inbound rules take `reserved`. */
+/** `members` nodes with `ports` each, on `ips` IPs. Inbound rules take `reserved` of those IPs' ports. */
 export interface SnatDemand {
   readonly members: number;
   readonly ports: number;

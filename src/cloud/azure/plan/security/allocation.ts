@@ -1,4 +1,4 @@
-// Gives out the room of a full security group, one grant at a time. full-group.ts decides who comes first.
+// Allocates the room in a full security group, step by step. full-group.ts decides the order.
 
 import { groupBy, unique } from "../../../../model/collections.ts";
 import { aggregate, formatRange, parseRange } from "../../rules/cidr.ts";
@@ -38,7 +38,7 @@ export interface RuleSpecPart {
   readonly service: { readonly key: string; readonly isPublished: boolean };
   /** The wanted sources that get in now, or are denied now, those that a rule names first. */
   readonly sourcesInForce: readonly string[];
-  /** As many of them as its rules have sources now. Keeping these takes room from nobody. */
+  /** `sourcesInForce`, cut to the number that its rules have now, so keeping these needs no more room. */
   readonly sourcesKept: readonly string[];
   /** Its rules have sources now that it no longer wants. */
   readonly isNarrowed: boolean;
@@ -52,7 +52,7 @@ export type PartAllocations = readonly (readonly [RuleSpecPart, PartAllocation])
 
 export const toNodes = ({ spec }: RuleSpecPart): boolean => spec.destinations.some(isAllNodesTarget);
 
-/** Packing all rules is slow. After this many vain tries, only a grant that fits without any sharing is tried. */
+/** Packing all rules is slow. After this many failed tries, only what fits without any sharing is tried. */
 const MAX_FAILED_PACKINGS = 16;
 
 /** What each part has been given so far. It always fits the group. */
@@ -183,7 +183,7 @@ export class SecurityGroupAllocator {
     return overflow;
   }
 
-  /** As if every source were spent only once. It counts nothing else. */
+  /** A lower bound: it counts each source once, and counts no rules or destinations. */
   #leastSize(changes: PartAllocations): SecurityGroupSize {
     const added = new Map<string, Set<string>>();
     let sources = 0;
@@ -205,7 +205,7 @@ export class SecurityGroupAllocator {
     return { rulesPerSecurityGroup: 0, sourcesPerSecurityGroup: sources, destinationsPerSecurityGroup: 0 };
   }
 
-  /** As if each grant took a new rule. */
+  /** An upper bound: it counts a new rule for each part. */
   #mostSize(changes: PartAllocations): SecurityGroupSize {
     const size = { ...this.packed.size };
     for (const [part, { sources, nodes }] of changes) {

@@ -1,5 +1,6 @@
-// The security rules that are there now, whose traffic they are for, and what stays of them. The rules of a Service that is in force are replaced
-// whole, so this concerns the rest: Services that are held or halfway through an edit, and others' addresses.
+// The security rules that are there now, whose traffic they are for, and what stays of them. A Service whose
+// balancing rules are in force gets all its security rules anew, so this concerns the rest: Services that are held or
+// halfway through an edit, and others' addresses.
 
 import { addTo, groupBy } from "../../../../model/collections.ts";
 import type { BalancerSet } from "../balancer-set.ts";

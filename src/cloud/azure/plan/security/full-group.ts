@@ -86,7 +86,7 @@ const isDenying = ({ spec }: RuleSpecPart): boolean => spec.effect !== "allow";
 const inFull = (parts: readonly RuleSpecPart[]): PartAllocations =>
   parts.map((part) => [part, { sources: part.spec.sources }]);
 
-/** A Service that is open to excluded sources gives up its own to make room, and then takes back what fits. */
+/** Makes room for a Service's deny rules by dropping its allow rules, then adds back the sources that fit. */
 function replaceAllowsWithDenies(
   allocation: SecurityGroupAllocator,
   denies: readonly RuleSpecPart[],

@@ -111,7 +111,7 @@ function portsAt(
 ): readonly string[] | undefined {
   if (effect !== "allow" || ports.includes(ANY)) return undefined;
   if (isAllNodesTarget(target)) return [];
-  // An open Service spends one source, so sharing would save nothing.
+  // An open Service has only one source, so sharing would save nothing.
   const inUse = sources[0] === INTERNET ? undefined : packing.portsInUse(target, protocol);
   return inUse?.includes(ANY) ? undefined : inUse;
 }

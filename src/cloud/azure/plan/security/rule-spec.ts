@@ -1,4 +1,4 @@
-// Security rules without their priorities and wire format, and the way back: names, priorities, and what differs.
+// A RuleSpec is a security rule without its priority and wire format. This file converts both ways, and compares.
 
 import { createHash } from "node:crypto";
 import { memoised, sameMembers, unique } from "../../../../model/collections.ts";

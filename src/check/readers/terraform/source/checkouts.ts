@@ -3,6 +3,7 @@
 
 import { basename, dirname, join, resolve } from "node:path";
 import type { FileTree } from "./files.ts";
+import { isWithin } from "./files.ts";
 
 export interface CheckedOutModule {
   readonly folder: string;
@@ -55,7 +56,7 @@ export class Checkouts {
 
   /** The top of the repository that holds a folder. An export has no .git, so there it is the checked folder. */
   repositoryRootOf(folder: string): string | undefined {
-    return this.#gitRootOf(folder) ?? this.#checked.find((one) => resolve(folder).startsWith(resolve(one)));
+    return this.#gitRootOf(folder) ?? this.#checked.find((one) => isWithin(resolve(one), resolve(folder)));
   }
 
   #gitRootOf(folder: string): string | undefined {

@@ -37,6 +37,15 @@ describe("a Terragrunt unit", () => {
     },
   );
 
+  test("without .git, takes the checked folder that holds it for the top, and not one whose name begins alike", async () => {
+    const folder = repository({
+      "infra/README.md": "",
+      "infra-prod/modules/aks/main.tf": MODULE["modules/aks/main.tf"],
+      "infra-prod/prod/terragrunt.hcl": unit("inputs = { nodes = 7 }", `\${get_repo_root()}/modules/aks`),
+    });
+    expect(nodesOf(await checkFolder(folder, { paths: ["infra", "infra-prod"] }))).toEqual([7]);
+  });
+
   test.each([
     ["get_repo_root", unit("inputs = { nodes = 7 }", `\${get_repo_root()}/modules/aks`), {}],
     ["get_path_to_repo_root", unit("inputs = { nodes = 7 }", `\${get_path_to_repo_root()}//modules/aks`), {}],

@@ -31,7 +31,7 @@ export const TOP_ROUTES: readonly TopRoute[] = [
   }),
   scaleSetRoute,
   machineRoute,
-  routeFor(availabilitySetKind),
+  { ...routeFor(availabilitySetKind), createStatus: 200, deleteStatus: 200 },
   routeFor(diskKind),
   { ...routeFor(nicKind), deleteStatus: 200 },
   routeFor(privateLinkServiceKind),

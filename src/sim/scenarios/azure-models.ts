@@ -48,11 +48,8 @@ export function instanceByInstance(
     const change = outstanding(nics, { add: [pool], remove: [] });
     if (isEmpty(change)) return;
     const networkProfileConfiguration = { networkInterfaceConfigurations: withChange(nics, change) };
-    await attempt(
-      client,
-      { method: "PUT", path: instance.id, body: { properties: { networkProfileConfiguration } } },
-      signal,
-    );
+    const body = { location: instance.location, properties: { networkProfileConfiguration } };
+    await attempt(client, { method: "PUT", path: instance.id, body }, signal);
   };
   const round = async (name: string, signal: AbortSignal): Promise<void> => {
     const path = `${setup.emulator.idOf("virtualMachineScaleSets", name)}/virtualMachines`;

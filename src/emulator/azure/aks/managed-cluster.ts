@@ -12,6 +12,8 @@ const RUNNING = { code: "Running" };
 const clusterKind: ResourceKind<ManagedCluster> = {
   type: "Microsoft.ContainerService/managedClusters",
   schema: managedClusterSchema,
+  // The recording shows none.
+  lacksEtag: true,
   table: (cloud) => cloud.managedClusters,
   admit(_cloud, id, spec, before) {
     const nodeResourceGroup =
@@ -50,21 +52,7 @@ function withNetworkDefaults(profile: NetworkProfile): NetworkProfile {
   };
 }
 
-const route = routeFor(clusterKind);
-
-/** The recording shows no ETag. */
-function withoutEtag(view: ResourceView): ResourceView {
-  return { ...view, etag: undefined, render: () => ({ ...view.render(), etag: undefined }) };
-}
-
-export const managedClusterRoute: TopRoute = {
-  ...route,
-  list: (cloud, scope) => route.list(cloud, scope).map(withoutEtag),
-  find(cloud, id) {
-    const view = route.find(cloud, id);
-    return view && withoutEtag(view);
-  },
-};
+export const managedClusterRoute: TopRoute = routeFor(clusterKind);
 
 const POOL_TYPE = `${clusterKind.type}/agentPools`;
 

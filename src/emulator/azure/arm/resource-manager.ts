@@ -158,7 +158,7 @@ export class ResourceManager {
     this.#execute(context, principal, target, change);
     const view = method === "PUT" || method === "PATCH" ? route.find(this.#cloud, id) : undefined;
     return view
-      ? showResource(existing ? 200 : 201, view)
+      ? showResource(existing ? 200 : (route.createStatus ?? 201), view)
       : { status: route.deleteStatus ?? 202, headers: {}, body: "" };
   }
 

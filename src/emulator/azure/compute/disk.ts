@@ -18,6 +18,8 @@ function attachedElsewhere(diskId: string, machineId: string): ArmError {
 export const diskKind: ResourceKind<GenericResource> = {
   type: "Microsoft.Compute/disks",
   schema: genericResourceSchema,
+  // Compute's API model has none for a disk.
+  lacksEtag: true,
   table: (cloud) => cloud.disks,
   checkDelete(cloud, { id }) {
     const [user] = cloud.references.usersOf(id);

@@ -102,9 +102,14 @@ export const availabilitySetKind: ResourceKind<GenericResource> = {
   type: "Microsoft.Compute/availabilitySets",
   schema: genericResourceSchema,
   inUseCode: "OperationNotAllowed",
+  // In Compute's API model, an availability set has no ETag and no provisioning state.
+  lacksEtag: true,
   table: (cloud) => cloud.availabilitySets,
   isImmediate: () => true,
-  describe: (cloud, { id }) => ({ virtualMachines: backReferences(cloud.references.usersOf(id)) ?? [] }),
+  describe: (cloud, { id }) => ({
+    provisioningState: undefined,
+    virtualMachines: backReferences(cloud.references.usersOf(id)) ?? [],
+  }),
 };
 
 export function machinesIn(cloud: Cloud, setId: string): Stored<Machine>[] {

@@ -13,6 +13,7 @@ export interface ResourceKind<Spec extends Envelope> {
   readonly schema: z.ZodType<Spec>;
   /** The error code for deleting one that something uses. */
   readonly inUseCode?: string;
+  readonly lacksEtag?: true;
   table(cloud: Cloud): Table<Spec>;
   /** Checks a write, changing nothing, and gives the spec to store. */
   admit?(cloud: Cloud, id: string, spec: Spec, before: Stored<Spec> | undefined): Spec;
@@ -42,7 +43,8 @@ export function viewOf<Spec extends Envelope>(
   kind: ResourceKind<Spec>,
   stored: Stored<Spec>,
 ): ResourceView {
-  const etag = isCompute(kind) ? `"${stored.revision}"` : networkEtag(stored);
+  const version = isCompute(kind) ? `"${stored.revision}"` : networkEtag(stored);
+  const etag = kind.lacksEtag ? undefined : version;
   const render = (withInstanceView = false): ArmResource => ({
     ...stored.spec,
     name: nameOf(stored.id),

@@ -49,7 +49,8 @@ export interface Route {
   readonly put?: Write;
   readonly patch?: Write;
   readonly delete?: (cloud: Cloud, id: string) => ValidatedWrite;
-  /** Where recordings show another than 202. */
+  /** Where recordings or the API's model show others than 201 and 202. */
+  readonly createStatus?: number;
   readonly deleteStatus?: number;
   /** POSTs, by their lower-case names. */
   readonly actions?: Readonly<Record<string, Write>>;

@@ -18,6 +18,7 @@ export function describeProblem({ cause, remedy }: Problem, maxLength = MAX_CAUS
   return `${cause.length > maxLength ? `${cause.slice(0, maxLength)}...` : cause} ${remedy}`.trim();
 }
 
+/** Conditions in clusters end with this text, and `saysAwaitsChange` looks for it, so it must not change. */
 const AWAITS_CHANGE = "Weir goes on as soon as that changes.";
 
 /** Whether a condition, perhaps an earlier leader's, is that of a Service which waits for room or another change. */

@@ -120,7 +120,7 @@ function throttledPolicies(
 /** Retry-After may also be a date, which only the reply's own clock can turn into a wait. */
 function datedWaitMs({ headers }: HttpResponse): number | undefined {
   const retryAfter = headers["retry-after"] ?? "";
-  // A number this long was not parsed earlier. The budget caps it, which is safer than treating it as absent.
+  // Only a number too long for `failureFromReply` gets here. The budget treats it as implausible, not as absent.
   if (/^\d+$/.test(retryAfter)) return Infinity;
   const waitMs = Date.parse(retryAfter) - Date.parse(headers.date ?? "");
   return retryAfter.endsWith("GMT") && waitMs > 0 ? waitMs : undefined;

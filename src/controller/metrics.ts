@@ -61,15 +61,11 @@ export function defineMetrics(
   gauge("weir_controller_longest_pass_seconds", "Age of the oldest running pass.", [], (now) =>
     single(now.longestPassMs / 1000),
   );
-  gauge(
-    "weir_controller_notices",
-    "Standing warnings that belong to no one Service.",
-    ["code"],
-    ({ notices }) =>
-      unique(notices.map(({ code }) => code)).map((code) => ({
-        labels: { code },
-        value: notices.filter((notice) => notice.code === code).length,
-      })),
+  gauge("weir_controller_notices", "Current warnings about the cluster or a node.", ["code"], ({ notices }) =>
+    unique(notices.map(({ code }) => code)).map((code) => ({
+      labels: { code },
+      value: notices.filter((notice) => notice.code === code).length,
+    })),
   );
   const limitGauge = (name: string, help: string, read: (usage: LimitUsage) => number): void =>
     gauge(name, help, ["limit", "resource"], ({ usage }) =>

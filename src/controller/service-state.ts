@@ -87,7 +87,7 @@ export class ServiceState {
   }
 
   withdraw(): void {
-    this.#withdrawal.abort(new Error(`${this.service.fullName} no longer wants this`));
+    this.#withdrawal.abort(new Error(`${this.service.fullName} was deleted or no longer needs this write`));
   }
 
   toWork(mayBeDue: boolean, nowMs: number): Work {
@@ -211,7 +211,7 @@ export class ServiceState {
 
   #acceptRemoval(): void {
     if (this.intent !== "remove" || this.#removed) return;
-    this.#event("Normal", "DeletedLoadBalancer", "All that it had in the cloud is removed.");
+    this.#event("Normal", "DeletedLoadBalancer", "The Service's cloud resources are removed.");
     this.#recorder.runtime.log.info({ service: this.service.fullName }, "removed");
     this.#succeed({ readiness: "none", ...(this.#ownsStatus() && { ingress: [] }) });
     this.#removed = true;

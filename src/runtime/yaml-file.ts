@@ -38,7 +38,7 @@ export function parseYamlDocuments(text: string, file: string, { uniqueKeys = tr
       // The parser's own words may quote the input after a colon, and the input may be a secret.
       const cause =
         error.code === "RESOURCE_EXHAUSTION" ? "it is nested too deeply" : error.message.split(": ")[0];
-      throw new InputError(`Not valid YAML or JSON: ${cause}.`, "Mend the syntax here, or just above.", {
+      throw new InputError(`Not valid YAML or JSON: ${cause}.`, "Fix the syntax here, or just above.", {
         file,
         line: lineAt(error.pos[0]),
       });

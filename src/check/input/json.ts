@@ -67,7 +67,7 @@ async function parseStrictly(json: string, file: string, lineAt: (at: number) =>
     // JSON.parse's own message quotes the input, which may be a secret, and often gives no position.
     const { firstSyntaxError } = await import("./json-error.ts");
     const { cause, offset } = firstSyntaxError(json);
-    throw new InputError(`Not valid JSON: ${cause}.`, "Mend the syntax here, or just above.", {
+    throw new InputError(`Not valid JSON: ${cause}.`, "Fix the syntax here, or just above.", {
       file,
       line: lineAt(offset),
     });

@@ -160,7 +160,7 @@ function isConfigFault({ code }: Notice): boolean {
 function stillChanging(path: string): Problem {
   return {
     code: "NotAtRest",
-    cause: `${shortId(path)} is being changed, so the plan may not be whole.`,
+    cause: `${shortId(path)} is being changed, so the plan may be incomplete.`,
     remedy: "Run this again once that has ended.",
   };
 }

@@ -91,7 +91,7 @@ function nameNotice(
   );
   if (usualNames.some((usual) => sameId(usual, name))) return undefined;
   return notice(
-    `the frontend ${name}. The address stays, but a Private Link service on it is made anew`,
+    `the frontend ${name}. The address stays, but a Private Link service on it is deleted and created again`,
     "Hand back at a time when its connections may be cut, and have Private Link consumers connect again.",
   );
 }

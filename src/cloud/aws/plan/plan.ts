@@ -140,7 +140,7 @@ function provisioningFailed({ name }: Balancer): Problem {
   return {
     code: "ProvisioningFailed",
     cause: `AWS could not provision load balancer ${name}.`,
-    remedy: "Read its state's reason in the EC2 console, mend that, and create the Service again.",
+    remedy: "Read its state's reason in the EC2 console, fix that, and create the Service again.",
   };
 }
 

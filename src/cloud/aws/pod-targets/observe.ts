@@ -81,6 +81,6 @@ function noInterface(endpoints: readonly PodEndpoint[]): Problem[] {
     code: "NoPodInterface",
     cause: `No network interface in the VPC has the address of ${counted(endpoints.length, "pod")}, such as ${pod.name} (${address}), so no security group is opened for that and the load balancer may have no route to it.`,
     remedy:
-      "With an overlay network, use instance targets. For pods outside the VPC, open the way to them yourself.",
+      "With an overlay network, use instance targets. For pods outside the VPC, add the routes and security group rules yourself.",
   }));
 }

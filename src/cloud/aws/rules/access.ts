@@ -87,7 +87,7 @@ export function readAccess(
   const withoutGroups = annotations.flag("disable-nlb-sg");
   if (withoutGroups && (!isOpenToAll || groupIds.length + extraGroupIds.length > 0)) {
     const what =
-      "leaves the load balancer no security group, and the Service limits who may connect, which takes one";
+      "leaves the load balancer no security group, and the Service limits who may connect, which needs one";
     const remedy = "Remove it, or remove the source ranges, prefix lists and security groups.";
     annotations.refusals.push(
       unenforced(service, annotationProblem("RestrictionNotEnforced", "disable-nlb-sg", what, remedy)),

@@ -175,7 +175,7 @@ function oneForEachPort(listeners: readonly Listener[], annotations: AnnotationP
     if (twin && (twin.backendPort !== backendPort || twin.certificate || listener.certificate)) {
       annotations.refusals.push({
         code: "PortConflict",
-        cause: `Port ${port} carries both TCP and UDP, which must then share one node port and cannot end TLS.`,
+        cause: `Port ${port} carries both TCP and UDP, which must then share one node port and cannot terminate TLS.`,
         remedy: "Give both entries the same nodePort, and leave the port out of aws-load-balancer-ssl-ports.",
       });
     }

@@ -302,7 +302,10 @@ function failedAction({ phase }: Write, { kind, key, displayName }: Owner): Fail
         reportAtOnce: true,
       };
     case "service":
-      return { summary: `What is left of ${key} cannot be removed.`, reportAtOnce: true };
+      return {
+        summary: `Could not remove the resources of a deleted Service, whose names contain ${key}.`,
+        reportAtOnce: true,
+      };
     case "cappedPools":
       return { summary: `Could not move rules between the pools of load balancer ${displayName}.` };
     case "tags":

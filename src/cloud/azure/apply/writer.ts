@@ -27,7 +27,7 @@ const NOT_SHOWN_YET: Failure = {
   class: "transient",
   code: "PublicIPNotSettled",
   cause: "Azure accepted the write of a public IP, but does not show it yet.",
-  remedy: "Nothing yet: this usually passes.",
+  remedy: "No action is needed yet: this usually clears by itself.",
 };
 
 /** The pass that sends writes, and its callback for the result of each. */

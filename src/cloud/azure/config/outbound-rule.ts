@@ -70,7 +70,7 @@ function checkSettings(rule: OutboundRuleConfig): InputError | undefined {
   if (invalid)
     return outboundRuleError(rule, "portsPerNode", invalid, "Choose a multiple of 8 up to 64000, or auto.");
   if (portsPerNode === "auto" && maxNodes === undefined) {
-    const cause = "`portsPerNode: auto` has no size to share the ports among.";
+    const cause = "`portsPerNode: auto` needs to know how many nodes will share the ports.";
     return outboundRuleError(
       rule,
       "portsPerNode",
@@ -164,6 +164,6 @@ export function sharedScaleSet(
     rule,
     "scaleSets",
     `scale set "${scaleSet}" is in two rules, this one and "${earlier.name}".`,
-    'Name each scale set in one rule only. "*", which is the default, takes in all of them.',
+    'Name each scale set in one rule only. "*", which is the default, matches all of them.',
   );
 }

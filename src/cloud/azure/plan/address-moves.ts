@@ -69,7 +69,7 @@ export function whyAddressStays(
   const reason = frontends.length === from.frontends.size ? whyLastFrontendStays(set, from) : undefined;
   if (frontends.length === 0 || reason === undefined || reason === "ownMachines") return undefined;
   return refuse(
-    "Azure needs that last frontend beside pools, probes or members that are not Weir's",
+    "it is on the last frontend, which Azure requires while there are pools, probes or members that are not Weir's",
     "Remove those",
   );
 }

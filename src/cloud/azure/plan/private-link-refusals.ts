@@ -74,7 +74,7 @@ export function ownerIsFailing({ fullName }: ManagedService): BlockingReason {
   return refusedForNow(
     "PrivateLinkOwnerFailing",
     `The Service ${fullName} configures the frontend's Private Link service, and has not been able to provision it.`,
-    "Mend what that Service's condition names.",
+    "Fix the problem in that Service's LoadBalancerReady condition.",
   );
 }
 
@@ -90,7 +90,7 @@ export function cannotRename({ id }: PrivateLinkService, wanted: string): Blocki
   return refusedForNow(
     "PrivateLinkCannotBeRenamed",
     `The Service has the Private Link service ${shortId(id)} and asks for ${wanted}. Azure cannot rename one, and a new one would cut its connections.`,
-    `Set ${annotationKey("pls-name")} and ${annotationKey("pls-resource-group")} back, or delete the Private Link service to have it made anew.`,
+    `Set ${annotationKey("pls-name")} and ${annotationKey("pls-resource-group")} back, or delete the Private Link service so that Weir creates it again.`,
   );
 }
 

@@ -29,7 +29,7 @@ const BASIC_IS_RETIRED: Problem = {
 const IP_TAGS_ARE_FIXED: Problem = {
   code: "AnnotationNotHonoured",
   cause: `The annotation ${annotationKey("pip-ip-tags")} applies only when an IP is made, and Weir does not replace an address to apply it.`,
-  remedy: "Create the Service anew, or pin an IP that has these IP tags.",
+  remedy: "Create the Service again, or pin an IP that has these IP tags.",
 };
 
 const ROUTING_PREFERENCE_IGNORED: Problem = {
@@ -108,7 +108,7 @@ function lastFrontendKept(set: BalancerSet, balancer: BalancerView): Notice[] {
   return [
     {
       code: "LastFrontendKept",
-      cause: `The load balancer ${shortId(balancer.path)} keeps a deleted Service's frontend and address, since Azure needs one beside the pools, probes or members that are not Weir's.`,
+      cause: `The load balancer ${shortId(balancer.path)} keeps a deleted Service's frontend and address, since Azure requires a frontend while there are pools, probes or members that are not Weir's.`,
       remedy: "Remove those, or delete the load balancer.",
     },
   ];

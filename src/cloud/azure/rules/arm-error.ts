@@ -92,8 +92,8 @@ function unknownEntry(status: number, hasCode: boolean): CatalogueEntry {
     cause: status < 400 ? "The operation failed." : `Azure answered with status ${status}.`,
     remedy:
       failureClass === "permanent"
-        ? "Mend what the message names; the activity log has the whole request."
-        : "Nothing yet: this usually passes. If it lasts, check Azure's service health.",
+        ? "Fix what the message names; the activity log has the whole request."
+        : "No action is needed yet: this usually clears by itself. If it lasts, check Azure's service health.",
   };
 }
 

@@ -46,7 +46,7 @@ const THROTTLES: Catalogue = {
 
 const RACES: Catalogue = {
   RetryableErrorDueToAnotherOperation: busy(
-    "Another operation holds a lock on this resource. It is no throttle, even with status 429.",
+    "Another operation holds a lock on this resource. This is not a throttle, even with status 429.",
     "Wait the time that the message gives. Change a scale set through its model, not instance by instance.",
   ),
   AnotherOperationInProgress: busy(
@@ -181,7 +181,7 @@ const ADDRESSES: Catalogue = {
 
 const OUTBOUND: Catalogue = {
   SpecifiedAllocatedOutboundPortsForOutboundRuleExceedsTotalNumberOfAvailablePorts: permanent(
-    "The outbound rule's IPs have too few SNAT ports for its pool. Even removing nodes can fail until that is mended.",
+    "The outbound rule's IPs have too few SNAT ports for its pool. Even removing nodes can fail until that is fixed.",
     ADD_IPS_OR_LOWER_PORTS,
   ),
   InvalidLoadBalancerProfileAllocatedOutboundPorts: permanent(

@@ -55,7 +55,8 @@ export function readSpec(service: Service, placement: Placement, settings: Servi
     privateLink,
     privateLinkGroup: readPrivateLinkGroup(parser),
   };
-  if (parser.flag(ALL_PORTS) && !allPorts) parser.ignore(ALL_PORTS, "it takes an internal Standard balancer");
+  if (parser.flag(ALL_PORTS) && !allPorts)
+    parser.ignore(ALL_PORTS, "it needs an internal Standard load balancer");
   if (parser.flag(NO_FLOATING_IP) && allPorts) parser.ignore(NO_FLOATING_IP, "the rule is for all ports");
   if (!internalStandard && spec.ports.some(({ protocol, hasRule }) => hasRule && protocol === "SCTP")) {
     parser.refuse(SCTP_NOT_CARRIED);

@@ -45,7 +45,7 @@ function topLevelOf(text: string, file: SourceFile): Mapping {
   } catch (error) {
     if (!(error instanceof EvaluationError)) throw error;
     const place = error.at ? placeOf(error.at) : { file: file.path };
-    throw new InputError("Not valid JSON.", "Mend the syntax here, or just above.", place);
+    throw new InputError("Not valid JSON.", "Fix the syntax here, or just above.", place);
   }
 }
 

@@ -206,5 +206,5 @@ function rowOfFirstError(text: string): number {
 const UNCLOSED_QUOTE = /^[^"#/]*(?:"[^"$\\]*"[^"#/]*)*"[^"$\\]*$/;
 
 function syntaxError(at: Position): InputError {
-  return new InputError("Not valid HCL.", "Mend the syntax here, or just above.", placeOf(at));
+  return new InputError("Not valid HCL.", "Fix the syntax here, or just above.", placeOf(at));
 }

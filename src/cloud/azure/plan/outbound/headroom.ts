@@ -33,7 +33,7 @@ export function judgeHeadroom(usage: SnatUsage): Problem[] {
     return tierCrossings(members, withSurge, ips).map(({ atMembers, fromPorts, toPorts }) => ({
       code: "SnatTierAhead",
       cause: `${name} leaves ports to Azure. At ${atMembers} nodes, each node's share drops from ${fromPorts} to ${toPorts}, which can cut live connections.`,
-      remedy: `Fix the ports per node for the cluster's largest size; \`weir snat\` gives the numbers. ${whereToSet(usage)}`,
+      remedy: `Set a fixed number of ports per node, for the cluster's largest size; \`weir snat\` gives the numbers. ${whereToSet(usage)}`,
     }));
   }
   if (withSurge <= ceiling) return [];

@@ -229,8 +229,8 @@ function unmatchedPatterns(
     )
     .map((pattern) => ({
       code: "ScaleSetNotFound",
-      cause: `Outbound rule "${name}" names "${pattern}", which fits no scale set.`,
-      remedy: "Correct the name, unless the set is yet to be made: it then joins by itself.",
+      cause: `Outbound rule "${name}" names "${pattern}", which matches no scale set.`,
+      remedy: "Correct the name, unless the scale set is to be created later. Weir then adds it to the rule.",
     }));
 }
 

@@ -7,7 +7,7 @@ import { cachedTokens, type SignIn } from "../../cloud/azure/client/tokens.ts";
 import { readEndpoints } from "../../cloud/azure/config/endpoints.ts";
 import { readAsGo } from "../../cloud/azure/config/go-json.ts";
 import { readIdentity } from "../../cloud/azure/config/identity.ts";
-import { AZURE_JSON, type AzureJson, type Reject } from "../../cloud/azure/config/schema.ts";
+import { AZURE_JSON, type AzureJson, type RejectKey } from "../../cloud/azure/config/schema.ts";
 import type { Transport } from "../../runtime/http.ts";
 import { InputError } from "../../runtime/input-error.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -42,7 +42,7 @@ export async function readAccount(
   if (file === undefined) return readAzureCliAccount();
   const document = readAsGo(await readTextFile(file), file, Object.keys(AZURE_JSON.shape), REMEDY);
   const json = validate(SIGN_IN_JSON, document, REMEDY) as AzureJson;
-  const reject: Reject = (key, cause, remedy) => {
+  const reject: RejectKey = (key, cause, remedy) => {
     throw new InputError(cause, remedy, { file, line: document.lineOf([key]) });
   };
   const { arm, authority, audience } = await readEndpoints(json, process.env, reject);

@@ -9,7 +9,7 @@ import { readBalancerConfigurations } from "./balancer-configurations.ts";
 import { readEndpoints } from "./endpoints.ts";
 import { readAsGo } from "./go-json.ts";
 import { readIdentity } from "./identity.ts";
-import { AZURE_JSON, type AzureJson, type Environment, type Reject } from "./schema.ts";
+import { AZURE_JSON, type AzureJson, type Environment, type RejectKey } from "./schema.ts";
 
 export interface AzureJsonOptions {
   readonly env: Environment;
@@ -28,7 +28,7 @@ export async function parseAzureJson(
 ): Promise<{ readonly config: AzureConfig; readonly signIn: SignInConfig }> {
   const document = readAsGo(text, file, Object.keys(AZURE_JSON.shape), REMEDY);
   const json = validate(AZURE_JSON, document, REMEDY);
-  const reject: Reject = (key, cause, remedy) => {
+  const reject: RejectKey = (key, cause, remedy) => {
     throw new InputError(cause, remedy, { file, line: document.lineOf([key]) });
   };
   checkSupported(json, options, reject);
@@ -39,7 +39,7 @@ export async function parseAzureJson(
   return { config, signIn: { authority, audience, identity } };
 }
 
-function checkSupported(json: AzureJson, options: AzureJsonOptions, reject: Reject): void {
+function checkSupported(json: AzureJson, options: AzureJsonOptions, reject: RejectKey): void {
   const tenantId = options.env.AZURE_TENANT_ID || json.tenantId;
   if (json.networkResourceTenantID && !sameId(json.networkResourceTenantID, tenantId)) {
     reject(
@@ -58,7 +58,7 @@ function checkSupported(json: AzureJson, options: AzureJsonOptions, reject: Reje
 }
 
 /** These shape the stock balancers, so they matter only once Weir is to manage those. */
-function checkStockLayout(json: AzureJson, options: AzureJsonOptions, reject: Reject): void {
+function checkStockLayout(json: AzureJson, options: AzureJsonOptions, reject: RejectKey): void {
   const unsupported = (key: keyof AzureJson, what: string): never =>
     reject(
       key,

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { readTextFile } from "../../../runtime/text-file.ts";
 import { validate } from "../../../runtime/validate.ts";
 import { goText, readAsGo } from "./go-json.ts";
-import type { AzureJson, Environment, Reject } from "./schema.ts";
+import type { AzureJson, Environment, RejectKey } from "./schema.ts";
 
 /** None ends in a slash. */
 export interface CloudEndpoints {
@@ -34,7 +34,7 @@ const ENVIRONMENT_FILE = z.object({
 export async function readEndpoints(
   json: AzureJson,
   env: Environment,
-  reject: Reject,
+  reject: RejectKey,
 ): Promise<CloudEndpoints> {
   const name = (json.cloud ?? "AzurePublicCloud").toLowerCase();
   const known = CLOUDS.get(name);
@@ -67,7 +67,7 @@ async function readEnvironmentFile(file: string | undefined): Promise<z.infer<ty
 function checkedUrl(
   text: string,
   key: "resourceManagerEndpoint" | "activeDirectoryEndpoint",
-  reject: Reject,
+  reject: RejectKey,
 ): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   const isArm = key === "resourceManagerEndpoint";

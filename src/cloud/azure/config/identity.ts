@@ -1,10 +1,10 @@
 import { InputError } from "../../../runtime/input-error.ts";
 import { readTextFile } from "../../../runtime/text-file.ts";
 import type { Identity } from "../client/sign-in.ts";
-import type { AzureJson, Environment, Reject } from "./schema.ts";
+import type { AzureJson, Environment, RejectKey } from "./schema.ts";
 
 /** Chooses as the stock controller does, with the variables that the workload identity webhook sets. */
-export async function readIdentity(json: AzureJson, env: Environment, reject: Reject): Promise<Identity> {
+export async function readIdentity(json: AzureJson, env: Environment, reject: RejectKey): Promise<Identity> {
   const need = (key: keyof AzureJson, value: string | undefined): string =>
     value || reject(key, `${key}: this way of signing in needs it.`, `Add ${key} to the file.`);
   const application = (): { tenantId: string; clientId: string } => ({

@@ -71,4 +71,4 @@ export type AzureJson = z.infer<typeof AZURE_JSON>;
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Throws an InputError that points at one key's line. */
-export type Reject = (key: keyof AzureJson, cause: string, remedy: string) => never;
+export type RejectKey = (key: keyof AzureJson, cause: string, remedy: string) => never;

@@ -10,14 +10,14 @@ import type { Member } from "./members.ts";
 import { balancersOf, configurationsOf, type NicPool } from "./pools.ts";
 
 /** A balancer or public IP that a group already has, and that limits which balancers it can join. */
-export interface Attachment {
+export interface NetworkAttachment {
   readonly kind: "public load balancer" | "internal load balancer" | "public IP" | "per-instance public IP";
   readonly id: string;
   readonly name: string;
   readonly sku: Sku;
 }
 
-function attachmentOf({ path, sku, internal }: NicPool): Attachment {
+function attachmentOf({ path, sku, internal }: NicPool): NetworkAttachment {
   const kind = internal ? "internal load balancer" : "public load balancer";
   return { kind, id: parentOf(path), name: shortId(parentOf(path)), sku };
 }
@@ -29,7 +29,7 @@ export async function readAttachments(
   group: NodeGroup,
   members: readonly Pick<Member, "nics">[],
   known: readonly NicPool[],
-): Promise<Attachment[]> {
+): Promise<NetworkAttachment[]> {
   const nics = [...(group.scaleSet ? modelNics(group.scaleSet) : []), ...members.flatMap(({ nics }) => nics)];
   const balancers = await Promise.all(
     balancersOf(nics).map((id) => {
@@ -44,12 +44,23 @@ export async function readAttachments(
     ...balancers.flat(),
     ...ips
       .filter(({ id }) => attached.has(resourceId(id)))
-      .map((ip): Attachment => ({ kind: "public IP", id: ip.id, name: shortId(ip.id), sku: skuOf(ip.sku) })),
+      .map(
+        (ip): NetworkAttachment => ({
+          kind: "public IP",
+          id: ip.id,
+          name: shortId(ip.id),
+          sku: skuOf(ip.sku),
+        }),
+      ),
     ...(group.scaleSet ? await readInstanceIps(context, caller, group.scaleSet, balancers.flat()) : []),
   ];
 }
 
-async function readBalancer({ client }: AzureContext, caller: Caller, id: string): Promise<Attachment[]> {
+async function readBalancer(
+  { client }: AzureContext,
+  caller: Caller,
+  id: string,
+): Promise<NetworkAttachment[]> {
   const balancer = await client.get<LoadBalancer>(caller, id);
   if (!balancer) return [];
   const internal = balancer.properties.frontendIPConfigurations?.some(({ properties }) => properties.subnet);
@@ -61,8 +72,8 @@ async function readInstanceIps(
   { client }: AzureContext,
   caller: Caller,
   scaleSet: ScaleSet,
-  balancers: readonly Attachment[],
-): Promise<Attachment[]> {
+  balancers: readonly NetworkAttachment[],
+): Promise<NetworkAttachment[]> {
   const [template] = configurationsOf(modelNics(scaleSet)).flatMap(
     ({ properties }) => properties?.publicIPAddressConfiguration ?? [],
   );
@@ -92,10 +103,10 @@ export interface JoinablePools {
 }
 
 /** Which pools Azure will let a group join, given what it has and what it joins before them. */
-export function admit(
+export function joinablePools(
   group: NodeGroup,
   pools: readonly NicPool[],
-  attachments: readonly Attachment[],
+  attachments: readonly NetworkAttachment[],
 ): JoinablePools {
   const held = [...attachments];
   const admitted: NicPool[] = [];
@@ -115,7 +126,7 @@ export function admit(
 const ALIGN_BALANCERS =
   "Upgrade the Basic load balancer to Standard, or take these machines out of the other one.";
 
-const SKU_REMEDIES: Readonly<Record<Attachment["kind"], string>> = {
+const SKU_REMEDIES: Readonly<Record<NetworkAttachment["kind"], string>> = {
   "public load balancer": ALIGN_BALANCERS,
   "internal load balancer": ALIGN_BALANCERS,
   "public IP": "Give that IP the load balancer's SKU (a static Basic IP can be upgraded), or detach it.",
@@ -125,8 +136,8 @@ const SKU_REMEDIES: Readonly<Record<Attachment["kind"], string>> = {
 
 export function conflictOf(
   group: NodeGroup,
-  balancer: Attachment,
-  held: readonly Attachment[],
+  balancer: NetworkAttachment,
+  held: readonly NetworkAttachment[],
 ): Notice | undefined {
   const opening = `The ${describeGroup(group)} cannot join ${describe(balancer)}: it has`;
   const otherSku = held.find(({ sku }) => sku !== balancer.sku);
@@ -147,6 +158,6 @@ export function conflictOf(
   );
 }
 
-function describe({ sku, kind, name }: Attachment): string {
+function describe({ sku, kind, name }: NetworkAttachment): string {
   return `${sku} ${kind} ${name}`;
 }

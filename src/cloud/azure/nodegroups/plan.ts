@@ -4,7 +4,7 @@ import { followsLatestImage, modelNics, type ScaleSet, stateOf } from "../client
 import type { Machines } from "../desired/machines.ts";
 import type { ResourceId } from "../rules/resource-id.ts";
 import type { GroupPools } from "./assign.ts";
-import { type Attachment, admit } from "./attachments.ts";
+import { joinablePools, type NetworkAttachment } from "./attachments.ts";
 import { isMisplaced, type Member, type MembersByPool, membersByPoolOf, type PoolsByNic } from "./members.ts";
 import {
   isEmpty,
@@ -29,7 +29,7 @@ export interface GroupView {
   readonly assignment: GroupPools;
   readonly members: readonly Member[];
   readonly poolsByNic: PoolsByNic;
-  readonly attachments: readonly Attachment[];
+  readonly attachments: readonly NetworkAttachment[];
   readonly machines: Machines;
   /** What the cluster's other groups were last seen to have. */
   readonly elsewhere: readonly MembersByPool[];
@@ -63,7 +63,7 @@ export interface GroupPlan {
 export function planGroup(view: GroupView): GroupPlan {
   const { assignment, members, attachments } = view;
   const { group, leave } = assignment;
-  const { admitted, notices: conflicts } = admit(group, assignment.join, attachments);
+  const { admitted, notices: conflicts } = joinablePools(group, assignment.join, attachments);
   const removeFrom = assignment.removeFrom.filter((pool) => staysOccupied(pool, view));
   const surplus = beyondBasicLimit(members, admitted, view.machines);
   const leftOut = new Map(admitted.map((pool) => [pool, beyondSizeLimit(pool, view)]));

@@ -29,6 +29,7 @@ const LIST = z.object({
     z.discriminatedUnion("kind", [
       z.looseObject({ kind: z.literal("Service"), metadata: anyObject, spec: anyObject }),
       z.looseObject({ kind: z.literal("EndpointSlice"), metadata: anyObject }),
+      z.looseObject({ kind: z.literal("Node"), metadata: anyObject }),
     ]),
   ),
 });
@@ -81,10 +82,17 @@ function putWorkloads(emulator: Inspectable, { body }: HttpRequest): HttpRespons
   try {
     ({ items } = LIST.parse(JSON.parse(textOf(body))));
   } catch {
-    return problem(400, "Send what `kubectl get services,endpointslices --all-namespaces -o json` prints.");
+    return problem(
+      400,
+      "Send what `kubectl get services,endpointslices,nodes --all-namespaces -o json` prints.",
+    );
   }
   const ofKind = <T>(wanted: string): T[] => items.filter(({ kind }) => kind === wanted) as T[];
-  const workloads: Workloads = { services: ofKind("Service"), endpointSlices: ofKind("EndpointSlice") };
+  const workloads: Workloads = {
+    services: ofKind("Service"),
+    endpointSlices: ofKind("EndpointSlice"),
+    nodes: ofKind("Node"),
+  };
   emulator.setWorkloads(workloads);
   return jsonResponse(200, {
     services: workloads.services.length,

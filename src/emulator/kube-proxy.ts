@@ -1,13 +1,16 @@
 // What a node does with a probe or a packet that has reached it. Kubernetes' "Virtual IPs and Service Proxies", and
 // "Using Source IP" for the health check node port.
 
+import ipaddr from "ipaddr.js";
 import { SERVICE_NAME_LABEL } from "../model/endpoint.ts";
-import type { EndpointSliceObject, ServiceObject, ServicePortObject } from "../model/objects.ts";
+import type { EndpointSliceObject, NodeObject, ServiceObject, ServicePortObject } from "../model/objects.ts";
 
 /** What runs in the cluster. */
 export interface Workloads {
   readonly services: readonly ServiceObject[];
   readonly endpointSlices: readonly EndpointSliceObject[];
+  /** Left out: none is being removed. */
+  readonly nodes?: readonly NodeObject[];
   /** How the Service's pods answer a GET. Left out: with 200. */
   httpStatus?(service: ServiceObject, path: string): number;
 }
@@ -24,13 +27,15 @@ export interface NodeProbe {
 export interface NodePacket {
   /** The load balancer's address, if the packet still bears it. Else it bears the node's. */
   readonly frontend?: string | undefined;
+  /** Needed only beside `frontend`. */
+  readonly source?: string;
   readonly port: number;
   readonly protocol: string;
   readonly isIpv6?: boolean;
 }
 
 const HEALTH_PORT = 10_256;
-const HEALTH_PATHS = ["/healthz", "/livez"];
+const AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler";
 
 export class KubeProxy {
   readonly #workloads: Workloads;
@@ -44,7 +49,7 @@ export class KubeProxy {
     const checked = this.#workloads.services.find(({ spec }) => spec.healthCheckNodePort === port);
     // kube-proxy's servers speak plain HTTP: the AWS Load Balancer Controller's guide "Network Load Balancer".
     if (hasProxyHeader && path !== undefined && (checked || port === HEALTH_PORT)) return 400;
-    if (port === HEALTH_PORT) return path === undefined || HEALTH_PATHS.includes(path) ? 200 : 404;
+    if (port === HEALTH_PORT) return this.#healthStatus(node, path);
     if (checked) return path === undefined || this.#readyNodes(checked, isIpv6).includes(node) ? 200 : 503;
     const service = this.#receiver(node, { port, protocol: "tcp", isIpv6 });
     if (!service) return undefined;
@@ -56,10 +61,24 @@ export class KubeProxy {
     return this.#receiver(node, packet) !== undefined;
   }
 
-  #receiver(node: string, { frontend, port, protocol, isIpv6 }: NodePacket): ServiceObject | undefined {
+  /** Only `/healthz` fails on a node that is being removed, so that load balancers drain it. */
+  #healthStatus(node: string, path: string | undefined): number {
+    if (path === undefined || path === "/livez") return 200;
+    if (path !== "/healthz") return 404;
+    const { metadata, spec } = this.#workloads.nodes?.find((one) => one.metadata.name === node) ?? {};
+    return metadata?.deletionTimestamp || spec?.taints?.some(({ key }) => key === AUTOSCALER_TAINT)
+      ? 503
+      : 200;
+  }
+
+  #receiver(
+    node: string,
+    { frontend, source, port, protocol, isIpv6 }: NodePacket,
+  ): ServiceObject | undefined {
     return this.#workloads.services.find((service) => {
       const { spec, status } = service;
       if (frontend && !status?.loadBalancer?.ingress?.some(({ ip }) => ip === frontend)) return false;
+      if (frontend && source && !isInSourceRanges(source, service)) return false;
       const servicePort = spec.ports?.find(
         (each) =>
           (frontend ? each.port : each.nodePort) === port &&
@@ -83,4 +102,15 @@ export class KubeProxy {
       .filter(({ conditions }) => conditions?.ready !== false)
       .map(({ nodeName }) => nodeName);
   }
+}
+
+/** kube-proxy applies the ranges of the packet's family at the load balancer's address, and not at node ports. */
+function isInSourceRanges(source: string, { spec }: ServiceObject): boolean {
+  const address = ipaddr.parse(source);
+  const ranges = (spec.loadBalancerSourceRanges ?? [])
+    .map((text) => text.trim())
+    .filter((text) => ipaddr.isValidCIDR(text))
+    .map((text) => ipaddr.parseCIDR(text))
+    .filter(([first]) => first.kind() === address.kind());
+  return ranges.length === 0 || ranges.some((range) => address.match(range));
 }

@@ -19,7 +19,9 @@ export const EXCLUSION_LABEL = "node.kubernetes.io/exclude-from-external-load-ba
 /** Where kube-proxy answers for the node as a whole. */
 export const KUBE_PROXY_HEALTH = { port: 10256, path: "/healthz" } as const;
 
-const REMOVAL_TAINTS = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"]);
+export const AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler";
+
+const REMOVAL_TAINTS = new Set([AUTOSCALER_TAINT, "karpenter.sh/disrupted"]);
 
 // The spellings that Go's ParseBool reads as false, which is how Kubernetes reads the label.
 const FALSE_VALUES = new Set(["0", "f", "F", "false", "False", "FALSE"]);

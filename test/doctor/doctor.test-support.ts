@@ -67,7 +67,12 @@ export class Examination {
     const endpointSlices = services.flatMap(
       (service) => this.slices.get(service.metadata.name) ?? slicesOf(service, this.nodes.slice(0, 1)),
     );
-    this.emulator.setWorkloads({ services, endpointSlices, httpStatus: this.httpStatus });
+    this.emulator.setWorkloads({
+      services,
+      endpointSlices,
+      nodes: cluster.nodes.all(),
+      httpStatus: this.httpStatus,
+    });
     const state = {
       services,
       endpointSlices,

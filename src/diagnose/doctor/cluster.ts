@@ -4,7 +4,7 @@ import type { Connection } from "../../kube/client/connection.ts";
 import { ClusterError, hasStatus, type ObjectName } from "../../kube/port.ts";
 import { SERVICE_NAME_LABEL } from "../../model/endpoint.ts";
 import type { LabelSelector } from "../../model/label-selector.ts";
-import { type Node, nodeFrom } from "../../model/node.ts";
+import { AUTOSCALER_TAINT, type Node, nodeFrom } from "../../model/node.ts";
 import type {
   EndpointSliceObject,
   NodeObject,
@@ -17,6 +17,8 @@ import { InputError, messageOf } from "../../runtime/input-error.ts";
 
 export interface ClusterNode extends Node {
   readonly isNotReady: boolean;
+  /** It is being deleted or has the autoscaler's taint. kube-proxy does not heed Karpenter's. */
+  readonly failsHealthz: boolean;
 }
 
 /** A core Event. Those written through events.k8s.io have only the second field of each pair. */
@@ -121,7 +123,12 @@ export async function readCluster(
 
 export function clusterNodeFrom(object: NodeObject): ClusterNode {
   const ready = object.status?.conditions?.find(({ type }) => type === "Ready");
-  return { ...nodeFrom(object), isNotReady: ready !== undefined && ready.status !== "True" };
+  const isTainted = object.spec?.taints?.some(({ key }) => key === AUTOSCALER_TAINT) ?? false;
+  return {
+    ...nodeFrom(object),
+    isNotReady: ready !== undefined && ready.status !== "True",
+    failsHealthz: isTainted || object.metadata.deletionTimestamp !== undefined,
+  };
 }
 
 /** As `kubectl -l` takes it. Empty if the Service has none. */

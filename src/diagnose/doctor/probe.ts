@@ -1,6 +1,7 @@
 // Which members pass the load balancer's probe: by what answers on its port, and by what the cloud reports.
 import { ifKnown } from "../../check/known.ts";
 import { groupBy } from "../../model/collections.ts";
+import { AUTOSCALER_TAINT, KUBE_PROXY_HEALTH } from "../../model/node.ts";
 import type { Service, ServicePort } from "../../model/service.ts";
 import { counted, listed, sentences } from "../../runtime/words.ts";
 import { containersOf, readyEndpointsOf } from "./endpoints.ts";
@@ -13,7 +14,14 @@ type Listener =
   | { readonly kind: "pods"; readonly port: ServicePort };
 
 type Cause =
-  "firewall" | "no-endpoint" | "closed-port" | "wrong-path" | "proxy-header" | "unhealthy" | "initial";
+  | "firewall"
+  | "no-endpoint"
+  | "closed-port"
+  | "wrong-path"
+  | "proxy-header"
+  | "node-removal"
+  | "unhealthy"
+  | "initial";
 
 export interface ProbeResult {
   readonly steps: readonly Step[];
@@ -101,7 +109,11 @@ function causeOfFailure(
   const isAskedFor = Object.entries(annotations).some(
     ([key, value]) => PORT_ANNOTATION.test(key) && Number(value) === probe.port,
   );
-  return ({ node, health, onProbes }) => {
+  const asksHealthz = listener.kind === "kube-proxy" && probe.path === KUBE_PROXY_HEALTH.path;
+  const removedNodes = new Set(
+    ifKnown(subject.nodes)?.flatMap(({ name, failsHealthz }) => (failsHealthz ? name : [])),
+  );
+  return ({ node = "", health, onProbes }) => {
     if (onProbes.some(({ verdict }) => verdict === "deny")) return "firewall";
     if (listener.kind === "nothing" && !isAskedFor) return "closed-port";
     if (listener.kind === "unseen" && !isAskedFor && !probe.isShared && health !== "healthy")
@@ -110,6 +122,7 @@ function causeOfFailure(
     if (asksKubeProxy && probe.hasProxyHeader && probe.path !== undefined) return "proxy-header";
     if (listener.kind === "kube-proxy" && probe.path !== undefined && !KUBE_PROXY_PATHS.includes(probe.path))
       return "wrong-path";
+    if (asksHealthz && removedNodes.has(node)) return "node-removal";
     if (asksEndpoints && ready && (localTraffic ? !readyNodes.has(node) : ready.length === 0))
       return "no-endpoint";
     return health === "healthy" ? undefined : health;
@@ -145,6 +158,11 @@ function explainFailure(
       return [
         "it starts with the PROXY protocol's header, which kube-proxy does not understand",
         "Check the traffic port by TCP instead, or use IP targets.",
+      ];
+    case "node-removal":
+      return [
+        `kube-proxy fails it on a node that is being deleted or has the taint ${AUTOSCALER_TAINT}`,
+        "If the node is about to go, nothing is wrong. Otherwise remove the taint.",
       ];
     case "initial":
       return ["the first checks are still running", "Wait a few minutes."];

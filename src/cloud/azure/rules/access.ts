@@ -117,8 +117,8 @@ const RANGES_WITHOUT_RULES = {
 const OPEN_TO_OWN_NETWORK = {
   code: "OpenToVirtualNetwork",
   cause:
-    "As under the stock controller, the whole virtual network can reach this internal Service, whatever its source ranges.",
-  remedy: `To keep it out, set the annotation ${DENY_ALL} to "true".`,
+    "As under the stock controller, the security group lets the whole virtual network reach this internal Service. kube-proxy keeps other sources out only with floating IP and spec.loadBalancerSourceRanges.",
+  remedy: `To have Azure keep them out, set the annotation ${DENY_ALL} to "true".`,
 };
 
 const TAGS_BESIDE_RANGES = {

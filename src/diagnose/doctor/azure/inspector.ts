@@ -3,7 +3,7 @@ import { ifKnown, isUnknown, mapKnown } from "../../../check/known.ts";
 import type { BalancingRule, LoadBalancer, Resource } from "../../../cloud/azure/client/types.ts";
 import { VIRTUAL_NETWORK } from "../../../cloud/azure/plan/security/deciding-rule.ts";
 import { INTERNET } from "../../../cloud/azure/plan/security/rule-spec.ts";
-import { portAnnotationKey } from "../../../cloud/azure/rules/annotations.ts";
+import { annotationKey, portAnnotationKey } from "../../../cloud/azure/rules/annotations.ts";
 import { canonical, familyOf, formatRange } from "../../../cloud/azure/rules/cidr.ts";
 import {
   looksLikeNamePrefix,
@@ -15,9 +15,11 @@ import { lastSegment, sameId, shortId } from "../../../cloud/azure/rules/resourc
 import { readSpec } from "../../../cloud/azure/rules/spec.ts";
 import { placementOf } from "../../../model/placement.ts";
 import type { Service, ServicePort } from "../../../model/service.ts";
+import { listed } from "../../../runtime/words.ts";
 import { needsMeasuring } from "../probe.ts";
 import { failed, ok, type Step, unknown, warning } from "../report.ts";
 import {
+  type Decision,
   type Forwarding,
   type Inspection,
   type Inspector,
@@ -216,8 +218,23 @@ async function forwardingOf(
       unmeasured: isUnknown(percent) ? percent : undefined,
     },
     failsOpen: false,
-    firewalls: sources.length > 0 ? [] : [noSource],
+    firewalls: sources.length > 0 ? droppedByKubeProxy(target, rule) : [noSource],
   };
+}
+
+/** A packet that still bears the frontend's address also meets kube-proxy's own filter, which knows no service tag. */
+function droppedByKubeProxy({ subject, spec }: Target, { properties: rule }: BalancingRule): Decision[] {
+  const { serviceTags, restricted } = spec.access;
+  const isFiltered =
+    rule.enableFloatingIP && restricted && subject.object.spec.loadBalancerSourceRanges?.length;
+  if (!isFiltered || serviceTags.length === 0) return [];
+  return [
+    {
+      verdict: "narrow",
+      detail: `With floating IP, kube-proxy drops what loadBalancerSourceRanges leaves out, even if it comes from ${listed(serviceTags)}.`,
+      remedy: `Move the ranges to the annotation ${annotationKey("allowed-ip-ranges")}.`,
+    },
+  ];
 }
 
 function probeOf(balancer: LoadBalancer, rule: BalancingRule, { port }: ServicePort): Probe | undefined {

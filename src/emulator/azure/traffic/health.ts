@@ -13,9 +13,10 @@ import { addressOf, membersOf, reach, securityFiltersAt } from "./reach.ts";
 import { PROBE_SOURCES } from "./security.ts";
 
 export function healthy(cloud: Cloud, query: ReachQuery): string[] {
-  return reach(cloud, query, (balancer, rule, member) => {
+  return reach(cloud, query, (balancer, rule, member, source) => {
     const packet = {
       frontend: rule.enableFloatingIP ? canonical(query.ip) : undefined,
+      source,
       port: rule.backendPort || query.port,
       protocol: query.protocol,
       isIpv6: member.family === "IPv6",

@@ -45,7 +45,7 @@ function frontendsAt(cloud: Cloud, address: string): LiveFrontend[] {
 export function reach(
   cloud: Cloud,
   query: ReachQuery,
-  serves: (balancer: Balancer, rule: Rule, member: Member) => boolean = () => true,
+  serves: (balancer: Balancer, rule: Rule, member: Member, source: string) => boolean = () => true,
 ): string[] {
   const address = canonical(query.ip);
   const family = familyOf(address);
@@ -53,10 +53,12 @@ export function reach(
   for (const { id, balancer, frontend, rules } of frontendsAt(cloud, address)) {
     const rule = rules.find((each) => carries(each, query));
     if (!rule) continue;
-    const admits = securityFor(cloud, balancer, frontend, rule, { ...query, ip: address });
+    // The frontend's own address is used as the source for a caller in the same network.
+    const from = query.from ?? (frontend.properties.subnet ? address : INTERNET[family]);
+    const admits = securityFor(cloud, balancer, frontend, rule, { ...query, ip: address, from });
     for (const member of membersOf(cloud, id, balancer, rule)) {
       if (member.family !== family || member.machine === undefined) continue;
-      if (admits(member) && serves(balancer, rule, member)) names.add(member.machine);
+      if (admits(member) && serves(balancer, rule, member, from)) names.add(member.machine);
     }
   }
   return [...names].sort();
@@ -102,13 +104,11 @@ function securityFor(
   balancer: Balancer,
   frontend: Frontend,
   rule: Rule,
-  query: ReachQuery,
+  query: Required<ReachQuery>,
 ): (member: Member) => boolean {
   const isPublic = !frontend.properties.subnet;
-  // The frontend's own address is used as the source for a caller in the same network.
-  const source = query.from ?? (isPublic ? INTERNET[familyOf(query.ip)] : query.ip);
   const port = rule.backendPort || query.port;
-  const packet = { source, port, protocol: query.protocol };
+  const packet = { source: query.from, port, protocol: query.protocol };
   let last: { readonly member: Member; readonly filters: ReturnType<typeof securityFiltersAt> } | undefined;
   return (member) => {
     // Consecutive members of a pool nearly always have the same security groups.

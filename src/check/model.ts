@@ -40,7 +40,7 @@ export interface ResourceMeta {
   readonly isDeployed?: boolean;
 }
 
-export interface Size {
+export interface NodeRange {
   readonly smallest: Known<number>;
   readonly now: Known<number>;
   readonly largest: Known<number>;
@@ -71,9 +71,9 @@ export interface ClusterNetwork {
   readonly serviceCidr: Setting<string> | undefined;
   readonly dnsServiceIp: Setting<string> | undefined;
   /** The load balancer profile's settings for outbound traffic that are sure to be set. */
-  readonly outboundSettings: readonly Attribute[];
+  readonly outboundSettings: readonly NamedSetting[];
   /** Those of them that give IPs: a managed count, addresses or prefixes. */
-  readonly outboundIpSettings: readonly Attribute[];
+  readonly outboundIpSettings: readonly NamedSetting[];
   readonly idleTimeoutMinutes: Setting<number> | undefined;
   readonly natGatewayIps: Setting<number> | undefined;
   readonly natGatewayIdleTimeoutMinutes: Setting<number> | undefined;
@@ -82,7 +82,7 @@ export interface ClusterNetwork {
 }
 
 /** A setting, under the name that the file gives it. */
-export interface Attribute {
+export interface NamedSetting {
   readonly name: string;
   readonly position: Position;
 }
@@ -90,7 +90,7 @@ export interface Attribute {
 export interface NodePool extends ResourceMeta {
   readonly kind: "node-pool";
   readonly cluster: ResourceRef;
-  readonly size: Size;
+  readonly size: NodeRange;
   /** Undefined leaves it to the tool that upgrades the cluster. */
   readonly surge: Known<Surge> | undefined;
   readonly hasNodePublicIps: boolean;
@@ -225,7 +225,7 @@ export interface SecurityRule extends ResourceMeta {
   readonly sources: number;
   readonly destinations: number;
   /** Each setting for one port range or address prefix that stands beside the list of the same kind. */
-  readonly besideList: readonly Attribute[];
+  readonly besideList: readonly NamedSetting[];
 }
 
 /** What can join a backend pool: a scale set, or one network interface. */
@@ -328,7 +328,7 @@ export interface ManifestService extends ResourceMeta {
 }
 
 /** A part of a file that may hold resources, but cannot be read. */
-export interface Unread extends ResourceMeta {
+export interface UnreadPart extends ResourceMeta {
   readonly kind: "unread";
   readonly cause: string;
   readonly remedy: string;
@@ -357,7 +357,7 @@ export type Resource =
   | AwsListener
   | AwsIngressRule
   | ManifestService
-  | Unread;
+  | UnreadPart;
 
 /** What one plan, template or listing holds. A reference is resolved within its own set first. */
 export interface ResourceSet {
@@ -366,6 +366,6 @@ export interface ResourceSet {
   readonly notes?: readonly string[];
 }
 
-export function fixedSize(count: Known<number>): Size {
+export function fixedSize(count: Known<number>): NodeRange {
   return { smallest: count, now: count, largest: count };
 }

@@ -19,7 +19,7 @@ const ROOT_AND_ENVIRONMENT = / \([^\s(),]+(?:, [^\s(),]+)?\)/g;
 
 const BASELINE_REMEDY = "Write one with: weir check PATH --baseline FILE --update-baseline";
 
-export interface Remaining {
+export interface UnsuppressedFindings {
   readonly findings: readonly Finding[];
   /** What was left out, so that a clean report does not hide it. */
   readonly notes: readonly string[];
@@ -29,14 +29,17 @@ export async function suppress(
   findings: readonly Finding[],
   lines: SourceLines,
   baseline: CheckInput | undefined,
-): Promise<Remaining> {
+): Promise<UnsuppressedFindings> {
   const uncommented = await withoutIgnored(findings, lines);
   if (baseline === undefined) return uncommented;
   const fresh = await withoutBaseline(uncommented.findings, baseline);
   return { findings: fresh.findings, notes: [...uncommented.notes, ...fresh.notes] };
 }
 
-async function withoutIgnored(findings: readonly Finding[], source: SourceLines): Promise<Remaining> {
+async function withoutIgnored(
+  findings: readonly Finding[],
+  source: SourceLines,
+): Promise<UnsuppressedFindings> {
   const byFile = new Map<string, { finding: Finding; line: number }[]>();
   for (const finding of findings) {
     for (const { file, line } of [finding, ...(finding.related ?? [])])
@@ -85,7 +88,10 @@ function fingerprint(finding: Readonly<Partial<Record<keyof Finding, unknown>>>,
   return JSON.stringify([rule, severity, resolve(folder, String(file)), ...texts]);
 }
 
-async function withoutBaseline(findings: readonly Finding[], input: CheckInput): Promise<Remaining> {
+async function withoutBaseline(
+  findings: readonly Finding[],
+  input: CheckInput,
+): Promise<UnsuppressedFindings> {
   const { file, entries } = await readBaseline(input);
   // A redirected report has paths from the working folder, and a written baseline from its own.
   const byFingerprint = new Map<string, object[]>();

@@ -5,7 +5,7 @@ import {
   REFUSED_BY_DEFAULT,
   withYamlValue,
   YAML_VALUES,
-} from "../../src/check/readers/service-validation.test-support.ts";
+} from "../../src/check/readers/manifests/service-validation.test-support.ts";
 import { lacksControlPlane, startControlPlane } from "../support/control-plane.ts";
 
 describe.skipIf(lacksControlPlane())("what weir check says of the API server holds for a real one", () => {

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { toJson } from "../../src/check/readers/terraform/hcl/functions/encoding.ts";
 import { Checkouts } from "../../src/check/readers/terraform/source/checkouts.ts";
-import { Loader } from "../../src/check/readers/terraform/source/configuration.ts";
+import { ModuleLoader } from "../../src/check/readers/terraform/source/configuration.ts";
 import { DISK } from "../../src/check/readers/terraform/source/files.ts";
 import { repository } from "../../src/check/readers/terraform/source/source.test-support.ts";
 import { LIVE } from "../../src/check/readers/terraform/source/terragrunt.test-support.ts";
@@ -27,7 +27,7 @@ describe.skipIf(lacksPrograms("terragrunt", "tofu", "unshare", "ip"))("Terragrun
       (await runIsolated("terragrunt.sh", { reverseProxyTool: "terraform", env })).stdout,
     );
 
-    const loader = new Loader(DISK, new Checkouts(DISK, [folder], []));
+    const loader = new ModuleLoader(DISK, new Checkouts(DISK, [folder], []));
     const units = files.map((file) =>
       readUnit(join(folder, file), { loader, folders: [folder], given: new Map() }),
     );

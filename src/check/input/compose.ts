@@ -4,10 +4,10 @@
 import { Field, isObject, type Key } from "./field.ts";
 
 /** Objects and arrays whose leaves are fields or plain values. A plain value takes the position of its parent. */
-export type Shape = unknown;
+export type FieldTree = unknown;
 
 /** An object in `shape` whose members are all unset is unset too, as it would be if it were written out. */
-export function compose(anchor: Field, shape: Shape): Field {
+export function compose(anchor: Field, shape: FieldTree): Field {
   const locate = (path: readonly Key[]): Field => {
     let node = shape;
     for (const [depth, key] of path.entries()) {
@@ -25,7 +25,7 @@ export function compose(anchor: Field, shape: Shape): Field {
   return new Field(plainValue(shape), document, anchor.key);
 }
 
-function plainValue(shape: Shape): unknown {
+function plainValue(shape: FieldTree): unknown {
   if (shape instanceof Field) return shape.value;
   if (Array.isArray(shape)) return shape.map(plainValue);
   if (!isObject(shape)) return shape;
@@ -35,7 +35,7 @@ function plainValue(shape: Shape): unknown {
 }
 
 /** `object` with some members replaced. An unknown object stays unknown. */
-export function withMembers(object: Field, members: Readonly<Record<string, Shape>>): Field {
+export function withMembers(object: Field, members: Readonly<Record<string, FieldTree>>): Field {
   if (object.present && !isObject(object.value)) return object;
   return compose(object, {
     ...Object.fromEntries(object.members().map((one) => [one.key, one])),
@@ -44,7 +44,7 @@ export function withMembers(object: Field, members: Readonly<Record<string, Shap
 }
 
 /** Maps the items of a list. An unset or unknown list stays as it is. */
-export function mapItems(list: Field, change: (item: Field) => Shape): Field {
+export function mapItems(list: Field, change: (item: Field) => FieldTree): Field {
   return Array.isArray(list.value)
     ? compose(
         list,

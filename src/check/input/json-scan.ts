@@ -4,7 +4,7 @@
 import { LIMITS } from "../limits.ts";
 
 /** Where one JSON value ends, and what must be blanked out before JSON.parse will take it. */
-export interface Extent {
+export interface ValueScan {
   readonly outcome: "complete" | "cut-off" | "too-deep";
   readonly end: number;
   /** Comments, trailing commas and raw line breaks in strings, as [start, end). */
@@ -22,7 +22,7 @@ const opens = (code: number): boolean => code === 0x7b || code === 0x5b;
 const closes = (code: number): boolean => code === 0x7d || code === 0x5d;
 
 /** `start` is at an opening bracket. */
-export function measure(text: string, start: number): Extent {
+export function measure(text: string, start: number): ValueScan {
   const blanks: [number, number][] = [];
   let hasMultilineString = false;
   let depth = 0;

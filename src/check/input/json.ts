@@ -1,7 +1,7 @@
 import { type FileLocation, InputError } from "../../runtime/input-error.ts";
 import { LIMITS } from "../limits.ts";
 import { Field, type Key } from "./field.ts";
-import { type Extent, endOfComment, type MemberOffsets, measure, memberFinder } from "./json-scan.ts";
+import { endOfComment, type MemberOffsets, measure, memberFinder, type ValueScan } from "./json-scan.ts";
 
 const JSON_OPENING = /(?<=^|\n)[ \t]*(?=\{\s*(?:["}/]|$)|\[\s*(?:[{[\]/]|$))/;
 const YAML_OPENING = /^(?:---|apiVersion:|kind:|(?:- )?\w+:(?:\r?$| [|>]))/m;
@@ -45,10 +45,18 @@ export async function parseJson(text: string, start: number, file: string): Prom
 
 export function tooDeep(place: FileLocation): InputError {
   const cause = `Nested more than ${LIMITS.nesting} levels deep.`;
-  return new InputError(cause, "No real plan, template or manifest is; check what wrote it.", place);
+  return new InputError(
+    cause,
+    "Check the program that wrote it: a plan, template or manifest is never this deep.",
+    place,
+  );
 }
 
-function refuseIncomplete({ outcome, hasMultilineString }: Extent, file: string, line: () => number): void {
+function refuseIncomplete(
+  { outcome, hasMultilineString }: ValueScan,
+  file: string,
+  line: () => number,
+): void {
   if (outcome === "too-deep") throw tooDeep({ file, line: line() });
   // A string that runs over lines more likely lacks a quote, and the parser can say where.
   if (outcome === "cut-off" && !hasMultilineString) {
@@ -85,7 +93,7 @@ function skipFiller(text: string, from: number): number {
 }
 
 /** Keeps every offset where it was. */
-function blanked(text: string, start: number, { end, blanks }: Extent): string {
+function blanked(text: string, start: number, { end, blanks }: ValueScan): string {
   const parts: string[] = [];
   let at = start;
   for (const [from, to] of blanks.toSorted(([a], [b]) => a - b)) {

@@ -1,12 +1,12 @@
-import { fileSource, type Source } from "./sources.ts";
+import { fileSource, type InputFile } from "./sources.ts";
 
 /** The lines of the files that findings point at. Each file is read once, when first asked for. */
 export class SourceLines {
-  readonly #sources: ReadonlyMap<string, Source>;
+  readonly #sources: ReadonlyMap<string, InputFile>;
   readonly #texts = new Map<string, Promise<string>>();
   readonly #lines = new Map<string, readonly string[]>();
 
-  constructor(sources: readonly Source[]) {
+  constructor(sources: readonly InputFile[]) {
     this.#sources = new Map(sources.map((source) => [source.file, source]));
   }
 

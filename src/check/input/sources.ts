@@ -8,7 +8,7 @@ import { LIMITS, megabytes } from "../limits.ts";
 /** The path of a file or folder, `-` for standard input, or text with a name to report it under. */
 export type CheckInput = string | { readonly name: string; readonly text: string };
 
-export interface Source {
+export interface InputFile {
   readonly file: string;
   /** Found in a folder rather than named, so it may be anything. */
   readonly inFolder: boolean;
@@ -19,7 +19,7 @@ export interface Source {
 }
 
 export interface SourceList {
-  readonly sources: readonly Source[];
+  readonly sources: readonly InputFile[];
   /** The inputs that are folders. */
   readonly folders: readonly string[];
 }
@@ -42,9 +42,9 @@ export async function listSources(
   { exclude = [], isReadByPath }: ListOptions = {},
 ): Promise<SourceList> {
   const isExcluded = await exclusionOf(exclude);
-  const sources = new Map<unknown, Source>();
+  const sources = new Map<unknown, InputFile>();
   const folders: string[] = [];
-  const add = async (source: Source): Promise<void> => {
+  const add = async (source: InputFile): Promise<void> => {
     const { file } = source;
     const key = isReadByPath?.(file) ? resolve(file) : await realpath(file).catch(() => file);
     if (!source.inFolder || !sources.has(key)) sources.set(key, source);
@@ -70,7 +70,7 @@ export async function listSources(
 }
 
 /** For an option that names one file. */
-export async function namedSource(input: CheckInput): Promise<Source> {
+export async function namedSource(input: CheckInput): Promise<InputFile> {
   if (typeof input !== "string" || input === "-") return memorySource(input);
   if ((await explained(input, stat(input))).isDirectory()) {
     throw new InputError("This is a folder.", "Name one file.", { file: input });
@@ -78,11 +78,11 @@ export async function namedSource(input: CheckInput): Promise<Source> {
   return { ...fileSource(input, false), text: once(fileSource(input, false).text) };
 }
 
-export function fileSource(file: string, inFolder: boolean): Source {
+export function fileSource(file: string, inFolder: boolean): InputFile {
   return { file, inFolder, inMemory: false, text: () => explained(file, readPath(file)) };
 }
 
-function memorySource(input: Exclude<CheckInput, string> | "-"): Source {
+function memorySource(input: Exclude<CheckInput, string> | "-"): InputFile {
   const text = input === "-" ? once(() => readStream(process.stdin, STANDARD_INPUT)) : async () => input.text;
   return { file: input === "-" ? STANDARD_INPUT : input.name, inFolder: false, inMemory: true, text };
 }

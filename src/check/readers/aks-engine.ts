@@ -7,9 +7,9 @@ import {
   type Cluster,
   fixedSize,
   type NodePool,
+  type NodeRange,
   type ResourceMeta,
   type ResourceSet,
-  type Size,
 } from "../model.ts";
 import { childrenOf } from "./azure/fields.ts";
 import { skuOf } from "./values.ts";
@@ -74,7 +74,7 @@ function autoscalerRanges(config: Field): Map<unknown, Field> {
   return new Map(pools.map((pool) => [pool.get("name").value, pool.get("config")]));
 }
 
-function sizeOf(pool: Field, range: Field | undefined): Size {
+function sizeOf(pool: Field, range: Field | undefined): NodeRange {
   const count = pool.get("count").count() ?? pool.get("count").missing();
   if (!range) return fixedSize(count);
   return {

@@ -1,5 +1,5 @@
 import { type Field, isObject } from "../input/field.ts";
-import { isManifest } from "./kubernetes.ts";
+import { isManifest } from "./manifests/service.ts";
 
 type Format = "terraform" | "template" | "parameters" | "aks-engine" | "manifest";
 

@@ -1,5 +1,5 @@
 import { basename, dirname, resolve, sep } from "node:path";
-import { addTo } from "../../model/collections.ts";
+import { groupBy } from "../../model/collections.ts";
 import type { Field } from "../input/field.ts";
 
 /** A folder that holds the parameter files of a template above or beside it. */
@@ -18,8 +18,7 @@ export function pairParameterFiles(
   parameterFiles: readonly Field[],
   wasNamed: (file: string) => boolean,
 ): Map<Field | undefined, Field[]> {
-  const byFolder = new Map<string, Field[]>();
-  for (const template of templates) addTo(byFolder, resolve(dirname(template.file)), template);
+  const byFolder = groupBy(templates, ({ file }) => resolve(dirname(file)));
   const templateFor = (parameters: Field): Field | undefined => {
     const folder = resolve(dirname(parameters.file));
     const beside = byFolder.get(folder) ?? [];
@@ -31,9 +30,7 @@ export function pairParameterFiles(
     const fitting = near.filter((template) => declaresAll(template, parameters));
     return namesake(fitting, parameters) ?? only(fitting);
   };
-  const pairs = new Map<Field | undefined, Field[]>();
-  for (const parameters of parameterFiles) addTo(pairs, templateFor(parameters), parameters);
-  return pairs;
+  return groupBy(parameterFiles, templateFor);
 }
 
 /** The template with the longest name that the parameter file's name starts with. */

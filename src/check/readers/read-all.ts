@@ -5,11 +5,11 @@ import { addTo } from "../../model/collections.ts";
 import { InputError } from "../../runtime/input-error.ts";
 import { counted, listed } from "../../runtime/words.ts";
 import type { Field } from "../input/field.ts";
-import { type CheckInput, listSources, namedSource, type Source } from "../input/sources.ts";
+import { type CheckInput, type InputFile, listSources, namedSource } from "../input/sources.ts";
 import type { ResourceSet } from "../model.ts";
 import type { CompiledBicep } from "./bicep/read-bicep.ts";
 import { pairParameterFiles } from "./parameter-files.ts";
-import { type Contents, readParameterFile, readSource } from "./read.ts";
+import { type FileContents, readParameterFile, readSource } from "./read-file.ts";
 import { isTerraformSource } from "./terraform/source/file-names.ts";
 import { unreadFrom } from "./unread.ts";
 
@@ -25,7 +25,7 @@ export interface ReadOptions {
 }
 
 interface AllRead {
-  readonly sources: readonly Source[];
+  readonly sources: readonly InputFile[];
   readonly resourceSets: readonly ResourceSet[];
   readonly files: number;
   readonly skippedFiles: number;
@@ -43,7 +43,7 @@ export async function readAll(inputs: readonly CheckInput[], options: ReadOption
   const parameters = options.parameters === undefined ? undefined : await namedSource(options.parameters);
   // Environments often link to one main.tf, and each is then a root of its own.
   const { sources, folders } = await listSources(inputs, { exclude, isReadByPath: isTerraformSource });
-  const results = new Results([...sources, ...varFiles, ...(parameters ? [parameters] : [])]);
+  const results = new ReadResults([...sources, ...varFiles, ...(parameters ? [parameters] : [])]);
 
   const terraform = sources.filter(({ file }) => isTerraformSource(file));
   let included: ReadonlySet<string> = new Set();
@@ -81,8 +81,8 @@ function isBicep(file: string): boolean {
   return /\.bicep(param)?$/i.test(file);
 }
 
-async function readDataFiles(sources: readonly Source[], results: Results): Promise<Contents[]> {
-  const read: Contents[] = [];
+async function readDataFiles(sources: readonly InputFile[], results: ReadResults): Promise<FileContents[]> {
+  const read: FileContents[] = [];
   for (const source of sources) {
     const outcome = await readSource(source);
     if (outcome.kind === "read") {
@@ -101,9 +101,9 @@ async function readDataFiles(sources: readonly Source[], results: Results): Prom
 
 /** `--parameters` replaces the parameter files among the inputs. */
 async function compileBicep(
-  inputs: readonly Source[],
-  parameters: Source | undefined,
-  results: Results,
+  inputs: readonly InputFile[],
+  parameters: InputFile | undefined,
+  results: ReadResults,
 ): Promise<CompiledBicep[]> {
   const sources = parameters
     ? [
@@ -127,10 +127,10 @@ async function compileBicep(
 
 /** A template is judged once with each of its parameter files, or with its defaults if it has none. */
 async function readTemplates(
-  contents: readonly Contents[],
+  contents: readonly FileContents[],
   bicep: readonly CompiledBicep[],
-  parameters: Source | undefined,
-  results: Results,
+  parameters: InputFile | undefined,
+  results: ReadResults,
 ): Promise<void> {
   const bicepByPath = new Map(bicep.map(({ template }) => [resolve(template.file), template]));
   // main.json beside main.bicep is its output, and may be out of date.
@@ -178,10 +178,10 @@ function withEnvironment({ resources, notes }: ResourceSet, file: string): Resou
 }
 
 /** Collects what the readers yield. */
-class Results {
+class ReadResults {
   files = 0;
   skippedFiles = 0;
-  readonly #sources: readonly Source[];
+  readonly #sources: readonly InputFile[];
   readonly #named: ReadonlySet<string>;
   readonly #resourceSets: ResourceSet[] = [];
   readonly #filesByNote = new Map<string, string[]>();
@@ -190,7 +190,7 @@ class Results {
   readonly #failures: InputError[] = [];
   readonly #errors: InputError[] = [];
 
-  constructor(sources: readonly Source[]) {
+  constructor(sources: readonly InputFile[]) {
     this.#sources = sources;
     this.#named = new Set(sources.filter(({ inFolder }) => !inFolder).map(({ file }) => file));
   }
@@ -247,7 +247,7 @@ class Results {
       skippedFiles,
       notes: [
         ...notes,
-        ...advice.map(({ message, remedy }) => `${message} Skipped, like any other such. ${remedy}`),
+        ...advice.map(({ message, remedy }) => `${message} Files of this kind are skipped. ${remedy}`),
       ],
       // If no file could be read, exit status 0 would pass a check that never ran.
       errors: files === 0 ? this.#failures : this.#errors,

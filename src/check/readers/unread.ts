@@ -3,7 +3,7 @@
 import { basename, dirname } from "node:path";
 import { InputError } from "../../runtime/input-error.ts";
 import { shellQuoted } from "../../runtime/terminal.ts";
-import type { Position, Unread } from "../model.ts";
+import type { Position, UnreadPart } from "../model.ts";
 import { CLUSTER_KIND } from "./formats.ts";
 
 const SHOW_PLAN = "terraform show -json tfplan > plan.json && weir check plan.json";
@@ -11,12 +11,12 @@ const MAKE_PLAN = `terraform plan -out=tfplan && ${SHOW_PLAN} (or the same with 
 const CHECK_LIVE = "Once it is deployed, check it with: az aks list | weir check -";
 const BY_HAND = "Check its subnets and limits by hand.";
 
-export function unread(name: string, position: Position, cause: string, remedy: string): Unread {
+export function unread(name: string, position: Position, cause: string, remedy: string): UnreadPart {
   const id = `${position.file}#${name}`;
   return { kind: "unread", name, id, position, dialect: "kubernetes", cause, remedy };
 }
 
-export function unreadFrom({ message, remedy, place }: InputError): Unread {
+export function unreadFrom({ message, remedy, place }: InputError): UnreadPart {
   const { file = "", line } = place ?? {};
   const prefix = place ? `${file}${line === undefined ? "" : `:${line}`}: ` : "";
   return unread(basename(file), { file, line: () => line ?? 1 }, message.slice(prefix.length), remedy);

@@ -4,13 +4,13 @@ import { parseSurge, type Surge } from "../../snat/surge.ts";
 import type { Field } from "../input/field.ts";
 import { isUnknown, type Known, mapKnown, Unknown } from "../known.ts";
 import {
-  type Attribute,
   type ClusterNetwork,
   fixedSize,
+  type NamedSetting,
+  type NodeRange,
   type PoolNetwork,
   type ResourceRef,
   type Setting,
-  type Size,
   type Sku,
 } from "../model.ts";
 
@@ -39,7 +39,7 @@ export function spotSurge(priority: Field): Surge | undefined {
   return priority.lowerText() === "spot" ? { nodes: 1 } : undefined;
 }
 
-export function poolSize(fields: { autoscales: Field; count: Field; least: Field; most: Field }): Size {
+export function poolSize(fields: { autoscales: Field; count: Field; least: Field; most: Field }): NodeRange {
   const autoscales = fields.autoscales.flag();
   const count = fields.count.count();
   if (!autoscales) return { ...fixedSize(count ?? fields.count.missing()), position: fields.count };
@@ -56,7 +56,7 @@ export function prefixSize(length: Known<number>, ipv6: boolean): Known<number> 
 }
 
 /** The range that an autoscale setting's profiles allow between them. */
-export function autoscaleRange(capacities: readonly Field[]): Pick<Size, "smallest" | "largest"> {
+export function autoscaleRange(capacities: readonly Field[]): Pick<NodeRange, "smallest" | "largest"> {
   const extreme = (key: string, pick: (a: number, b: number) => number): Known<number> => {
     const counts = capacities.map((capacity) => capacity.get(key).count() ?? capacity.get(key).missing());
     return counts.find(isUnknown) ?? (counts as number[]).reduce((a, b) => pick(a, b));
@@ -130,14 +130,14 @@ export function clusterNetwork(fields: ClusterNetworkFields): ClusterNetwork {
 }
 
 /** An unknown value may turn out to be null, so it does not count. */
-function attributesSet(fields: readonly Field[]): Attribute[] {
+function attributesSet(fields: readonly Field[]): NamedSetting[] {
   return fields
     .filter(({ value }) => (Array.isArray(value) ? value.some(Boolean) : Boolean(value) && !isUnknown(value)))
     .map((field) => ({ name: String(field.key), position: field }));
 }
 
 /** Of each pair of a single value and a list, the single value if both are sure to be set. */
-export function setBesideList(pairs: readonly (readonly [one: Field, list: Field])[]): Attribute[] {
+export function setBesideList(pairs: readonly (readonly [one: Field, list: Field])[]): NamedSetting[] {
   return pairs.flatMap((pair) => (attributesSet(pair).length === 2 ? attributesSet([pair[0]]) : []));
 }
 

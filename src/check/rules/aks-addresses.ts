@@ -10,7 +10,7 @@ import type { Inventory } from "../inventory.ts";
 import { ifKnown, isUnknown, type Known, type Unknown } from "../known.ts";
 import type { Cluster, ClusterNetwork, Position, ResourceRef, Setting, Subnet } from "../model.ts";
 import { DEFAULT_SURGE_ASSUMED, type PoolCount, type SizedCluster } from "./node-count.ts";
-import { type Refusal, type Refusals, refusedOn } from "./refusals.ts";
+import { type PossibleRefusals, type Refusal, refusedOn } from "./refusals.ts";
 
 /** Azure keeps the first four addresses of a subnet's prefix, and the last. */
 const RESERVED_PER_PREFIX = 5;
@@ -26,7 +26,7 @@ const FITS_UNTIL_UPGRADE =
   "It fits until an upgrade at that size adds surge nodes, and then the upgrade fails.";
 
 /** What one pool takes from one subnet. */
-interface Demand extends PoolCount {
+interface SubnetDemand extends PoolCount {
   readonly cluster: Cluster;
   readonly subnet: ResourceRef;
   readonly perNode: number;
@@ -40,7 +40,7 @@ export function checkAksAddresses(
   clusters: readonly SizedCluster[],
   inventory: Inventory,
 ): { findings: Finding[]; notes: string[] } {
-  const bySubnet = new Map<unknown, Map<Subnet, Demand[]>>();
+  const bySubnet = new Map<unknown, Map<Subnet, SubnetDemand[]>>();
   const findings: Finding[] = [];
   const notes: string[] = [];
   for (const sized of clusters) {
@@ -48,10 +48,10 @@ export function checkAksAddresses(
     if (!cluster.network) continue;
     // Clusters in different plans or environments may name one subnet without ever sharing it.
     const set = inventory.resourceSetOf(cluster);
-    const demands = bySubnet.get(set) ?? new Map<Subnet, Demand[]>();
+    const demands = bySubnet.get(set) ?? new Map<Subnet, SubnetDemand[]>();
     bySubnet.set(set, demands);
     const subnets = new Set<Subnet>();
-    const unseen = new Map<ResourceRef, Demand[]>();
+    const unseen = new Map<ResourceRef, SubnetDemand[]>();
     for (const demand of demandsOf(sized, cluster.network)) {
       const subnet =
         inventory.find("subnet", demand.subnet, demand.pool) ??
@@ -74,7 +74,7 @@ export function checkAksAddresses(
   return { findings, notes };
 }
 
-export function demandsOf({ cluster, pools }: SizedCluster, network: ClusterNetwork): Demand[] {
+export function demandsOf({ cluster, pools }: SizedCluster, network: ClusterNetwork): SubnetDemand[] {
   // A pool that names no subnet joins that of the cluster's first pool.
   const inherited = pools.find(({ pool }) => pool.network?.subnet)?.pool.network;
   return pools.flatMap((count) => {
@@ -82,7 +82,12 @@ export function demandsOf({ cluster, pools }: SizedCluster, network: ClusterNetw
     const { subnet, podSubnet } = (own?.subnet ? own : inherited) ?? {};
     if (!own || subnet === undefined) return [];
     const maxPods = own.maxPods?.value;
-    const demand = (on: ResourceRef, perNode: number, holdsPods: boolean, ...inputs: unknown[]): Demand => ({
+    const demand = (
+      on: ResourceRef,
+      perNode: number,
+      holdsPods: boolean,
+      ...inputs: unknown[]
+    ): SubnetDemand => ({
       ...count,
       cluster,
       subnet: on,
@@ -110,12 +115,12 @@ export function demandsOf({ cluster, pools }: SizedCluster, network: ClusterNetw
   });
 }
 
-function addressesNeeded(demands: readonly Demand[], surge: "minSurge" | "maxSurge"): number {
+function addressesNeeded(demands: readonly SubnetDemand[], surge: "minSurge" | "maxSurge"): number {
   return demands.reduce((sum, demand) => sum + (demand.largest + demand[surge]) * demand.perNode, 0);
 }
 
 /** If only the pods a node or the network mode is unknown, AKS's limit on pods still bounds what the pools take. */
-function mostAddresses(demands: readonly Demand[]): number {
+function mostAddresses(demands: readonly SubnetDemand[]): number {
   if (demands.some(({ isSizeUnknown }) => isSizeUnknown)) return Number.POSITIVE_INFINITY;
   const perNode = Math.ceil((AZURE_SIZE_LIMITS.podsPerAksNode.max + 1) / POD_SUBNET_BLOCK) * POD_SUBNET_BLOCK;
   return addressesNeeded(
@@ -124,7 +129,7 @@ function mostAddresses(demands: readonly Demand[]): number {
   );
 }
 
-function checkSubnet({ prefixes }: Subnet, demands: readonly Demand[]): Violation[] {
+function checkSubnet({ prefixes }: Subnet, demands: readonly SubnetDemand[]): Violation[] {
   const needed = addressesNeeded(demands, "maxSurge");
   const base = { rule: "subnet-too-small", position: prefixes?.position } as const;
   const larger = `a /${prefixLengthFor(needed + RESERVED_PER_PREFIX)} or larger`;
@@ -193,7 +198,7 @@ function checkSubnet({ prefixes }: Subnet, demands: readonly Demand[]): Violatio
   ];
 }
 
-function describeDemand({ name, largest, maxSurge, perNode }: Demand): string {
+function describeDemand({ name, largest, maxSurge, perNode }: SubnetDemand): string {
   return `(${largest} + ${maxSurge}) x ${perNode} for ${name}`;
 }
 
@@ -202,7 +207,7 @@ function sizePositions(counts: readonly PoolCount[]): Position[] {
 }
 
 /** Most clusters take their subnet from elsewhere, so this is a note and not a finding on each of them. */
-function noteOnUnseenSubnet(demands: readonly Demand[]): string {
+function noteOnUnseenSubnet(demands: readonly SubnetDemand[]): string {
   const needed = addressesNeeded(demands, "maxSurge");
   const unseen = `${demands[0]?.cluster.name}: the size of the subnet of ${listed(demands.map(({ name }) => name))} is unknown, and is not checked.`;
   const atLeast = demands.some(({ uncertainty }) => uncertainty) ? "at least " : "";
@@ -273,7 +278,7 @@ interface NamedRange {
   readonly subnet?: Subnet;
 }
 
-function checkRanges(network: ClusterNetwork, subnets: readonly Subnet[]): Refusals {
+function checkRanges(network: ClusterNetwork, subnets: readonly Subnet[]): PossibleRefusals {
   const service = namedRange("service CIDR", network.serviceCidr, DEFAULT_SERVICE_CIDR);
   const pod = usesPodCidr(network) ? namedRange("pod CIDR", network.podCidr, DEFAULT_POD_CIDR) : undefined;
   const own = [service, pod].filter((one) => one !== undefined);

@@ -8,7 +8,7 @@ import { ifKnown, isUnknown } from "../known.ts";
 import type { Cluster, ClusterNetwork, NodePool, SubnetEgress } from "../model.ts";
 import { MIN_PODS } from "./aks-addresses.ts";
 import type { PoolCount, SizedCluster } from "./node-count.ts";
-import { outsideRange, type Refusal, type Refusals, refusedOn } from "./refusals.ts";
+import { outsideRange, type PossibleRefusals, type Refusal, refusedOn } from "./refusals.ts";
 import type { Topology } from "./topology.ts";
 
 export const OUTBOUND_IDLE_MINUTES = [4, 120] as const;
@@ -65,7 +65,7 @@ function checkNetworkMode(
   { dialect }: Cluster,
   network: ClusterNetwork,
   pools: readonly NodePool[],
-): Refusals {
+): PossibleRefusals {
   const { plugin, pluginMode, pluginModePosition, podCidr } = network;
   const withPodSubnet = pools.find((pool) => typeof pool.network?.podSubnet === "string");
   return [
@@ -98,7 +98,11 @@ function checkNetworkMode(
   ];
 }
 
-function checkProfiles({ sku }: Cluster, network: ClusterNetwork, type: OutboundType | undefined): Refusals {
+function checkProfiles(
+  { sku }: Cluster,
+  network: ClusterNetwork,
+  type: OutboundType | undefined,
+): PossibleRefusals {
   const { outboundSettings, outboundIpSettings, outboundType, natGatewayIps } = network;
   const names = listed(outboundSettings.map(({ name }) => name));
   const position = outboundSettings[0]?.position;
@@ -155,7 +159,7 @@ function checkSubnets(
   type: OutboundType,
   pools: readonly NodePool[],
   topology: Topology,
-): Refusals {
+): PossibleRefusals {
   const position = cluster.network?.outboundType?.position;
   if (IN_MANAGED_NETWORK.includes(type)) {
     const pool = pools.find(({ network }) => typeof network?.subnet === "string");

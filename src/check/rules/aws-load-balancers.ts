@@ -7,7 +7,7 @@ import { ifKnown, isUnknown } from "../known.ts";
 import type { AwsIngressRule, AwsListener, AwsLoadBalancer, AwsSubnet } from "../model.ts";
 import type { RuleOptions } from "./options.ts";
 import { awsExcess, awsLimit } from "./quotas.ts";
-import { byParent, overflow, type Refusals, refusedOn, repeats } from "./refusals.ts";
+import { byParent, overflow, type PossibleRefusals, refusedOn, repeats } from "./refusals.ts";
 
 const PROTOCOLS: Readonly<Record<string, readonly string[]>> = {
   application: ["http", "https"],
@@ -42,7 +42,7 @@ export function checkAwsLoadBalancers(inventory: Inventory, { quota }: RuleOptio
   ];
 }
 
-function checkLoadBalancer(balancer: AwsLoadBalancer, inventory: Inventory): Refusals {
+function checkLoadBalancer(balancer: AwsLoadBalancer, inventory: Inventory): PossibleRefusals {
   const {
     type,
     subnets,

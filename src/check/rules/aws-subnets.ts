@@ -1,4 +1,4 @@
-import { addTo } from "../../model/collections.ts";
+import { groupBy } from "../../model/collections.ts";
 import { listed, sentences } from "../../runtime/words.ts";
 import { type Finding, findingOn, type Violation } from "../finding.ts";
 import type { Inventory } from "../inventory.ts";
@@ -7,14 +7,14 @@ import type { AwsLoadBalancer, AwsSubnet } from "../model.ts";
 
 export function checkAwsSubnets(inventory: Inventory): Finding[] {
   return inventory.all("aws-load-balancer").flatMap((balancer) => {
-    const violation = balancer.accepted ? undefined : judge(balancer, inventory);
+    const violation = balancer.accepted ? undefined : checkZones(balancer, inventory);
     return violation
       ? [findingOn(balancer, { ...violation, rule: "subnet-same-zone", position: balancer.subnetsPosition })]
       : [];
   });
 }
 
-function judge(balancer: AwsLoadBalancer, inventory: Inventory): Omit<Violation, "rule"> | undefined {
+function checkZones(balancer: AwsLoadBalancer, inventory: Inventory): Omit<Violation, "rule"> | undefined {
   const refs = [...new Set(balancer.subnets)];
   const subnets = refs.map((ref) => inventory.find("aws-subnet", ref, balancer));
   const shown = subnets.filter((subnet) => subnet !== undefined);
@@ -60,7 +60,6 @@ function sharedZone(
   subnets: readonly AwsSubnet[],
   key: "zoneName" | "zoneId",
 ): [string | undefined, AwsSubnet[]] | undefined {
-  const byZone = new Map<string | undefined, AwsSubnet[]>();
-  for (const subnet of subnets) addTo(byZone, subnet[key], subnet);
+  const byZone = groupBy(subnets, (subnet) => subnet[key]);
   return [...byZone].find(([zone, together]) => zone !== undefined && together.length > 1);
 }

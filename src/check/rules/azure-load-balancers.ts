@@ -17,14 +17,21 @@ import type {
   ResourceMeta,
 } from "../model.ts";
 import { OUTBOUND_IDLE_MINUTES } from "./aks-settings.ts";
-import { lastDeclared, outsideRange, type Refusal, type Refusals, refusedOn, repeats } from "./refusals.ts";
-import { type Terms, termIn } from "./remedies.ts";
+import {
+  lastDeclared,
+  outsideRange,
+  type PossibleRefusals,
+  type Refusal,
+  refusedOn,
+  repeats,
+} from "./refusals.ts";
+import { type WordingByDialect, wordingFor } from "./remedies.ts";
 import type { Topology } from "./topology.ts";
 
 const INBOUND_IDLE_MINUTES = [4, 100] as const;
 const MIN_PROBE_INTERVAL_SECONDS = 5;
 
-const DISABLE_SNAT: Terms = {
+const DISABLE_SNAT: WordingByDialect = {
   terraform: "disable_outbound_snat = true",
   template: "disableOutboundSnat to true",
 };
@@ -46,7 +53,7 @@ export function checkAzureLoadBalancers(topology: Topology): Finding[] {
   ];
 }
 
-function refused(resource: ResourceMeta, refusals: Refusals): Finding[] {
+function refused(resource: ResourceMeta, refusals: PossibleRefusals): Finding[] {
   return refusedOn(resource, "load-balancer-invalid", refusals);
 }
 
@@ -58,7 +65,7 @@ function nameOf({ name }: Frontend): string {
   return isUnknown(name) ? "A frontend" : `The frontend ${name}`;
 }
 
-function checkFrontends(balancer: LoadBalancer, topology: Topology): Refusals {
+function checkFrontends(balancer: LoadBalancer, topology: Topology): PossibleRefusals {
   const { frontends } = balancer;
   const ipOf = ({ publicIp }: Frontend): string | undefined =>
     typeof publicIp?.ref === "string" && !publicIp.isInferred ? normalizeId(publicIp.ref) : undefined;
@@ -77,7 +84,7 @@ function checkFrontends(balancer: LoadBalancer, topology: Topology): Refusals {
       position: frontend.position,
     })),
     ...frontends.flatMap(
-      (frontend): Refusals => [
+      (frontend): PossibleRefusals => [
         isPublic(frontend) &&
           typeof frontend.subnet === "string" && {
             message: `${nameOf(frontend)} has both a subnet and a public IP: FrontendIPConfigHasBothSubnetAndPublicIP.`,
@@ -212,7 +219,7 @@ function checkOutboundRules(
       },
       withSnat.length > 0 && {
         message: `Its frontend also provides SNAT through ${listed(withSnat.map(({ name }) => name))}: LoadBalancingRuleMustDisableSNATSinceSameFrontendIPConfigurationIsReferencedByOutboundRule.`,
-        remedy: `Set ${termIn(DISABLE_SNAT, rule.dialect)} on each of those rules.`,
+        remedy: `Set ${wordingFor(DISABLE_SNAT, rule.dialect)} on each of those rules.`,
         involves: withSnat,
       },
       onPrivate && {
@@ -224,7 +231,7 @@ function checkOutboundRules(
   });
 }
 
-function checkProbe(probe: Probe, { inventory }: Topology): Refusals {
+function checkProbe(probe: Probe, { inventory }: Topology): PossibleRefusals {
   const { protocol, path, intervalSeconds } = probe;
   const balancer = inventory.find("load-balancer", probe.balancer, probe);
   const interval = ifKnown(intervalSeconds?.value);
@@ -256,7 +263,7 @@ function checkProbe(probe: Probe, { inventory }: Topology): Refusals {
 }
 
 /** A second public load balancer is allowed for IPv6, and a scale set's interfaces are not told apart here. */
-function checkBalancerTypes(backend: Backend, topology: Topology): Refusals {
+function checkBalancerTypes(backend: Backend, topology: Topology): PossibleRefusals {
   const joined = new Set(topology.poolsJoinedBy(backend).flatMap((pool) => topology.balancerOf(pool) ?? []));
   const isIpv4 = (balancer: LoadBalancer, { publicIp }: Frontend): boolean =>
     topology.inventory.find("public-ip", publicIp?.ref, balancer)?.ipv6 === false;

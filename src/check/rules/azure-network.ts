@@ -13,7 +13,7 @@ import {
   lastDeclared,
   outsideRange,
   overflow,
-  type Refusals,
+  type PossibleRefusals,
   refusedOn,
   repeats,
 } from "./refusals.ts";
@@ -41,7 +41,7 @@ function checkNatGateway(
   gateway: NatGateway,
   attached: readonly NatGatewayIp[],
   inventory: Inventory,
-): Refusals {
+): PossibleRefusals {
   const found = attached.map((entry) => ({
     entry,
     ip: inventory.find("public-ip", entry.publicIp.ref, entry),
@@ -75,7 +75,7 @@ function checkNatGateway(
   ];
 }
 
-function checkNatGatewayIp({ isV2 }: NatGateway, zones: readonly string[], ip: PublicIp): Refusals {
+function checkNatGatewayIp({ isV2 }: NatGateway, zones: readonly string[], ip: PublicIp): PossibleRefusals {
   const wanted = isV2 === true ? "StandardV2" : "Standard";
   const isOtherSku =
     ip.sku.value === "basic" ||
@@ -107,7 +107,7 @@ function checkNatGatewayIp({ isV2 }: NatGateway, zones: readonly string[], ip: P
   ];
 }
 
-function checkPublicIp({ sku, allocation, dnsLabel, dialect, count, ipv6 }: PublicIp): Refusals {
+function checkPublicIp({ sku, allocation, dnsLabel, dialect, count, ipv6 }: PublicIp): PossibleRefusals {
   const { max, unit } = AZURE_SIZE_LIMITS.addressesPerPublicIpPrefix;
   const label = ifKnown(dnsLabel?.value);
   return [

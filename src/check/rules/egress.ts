@@ -9,19 +9,19 @@ import type {
   Cluster,
   LoadBalancer,
   NodePool,
+  NodeRange,
   OutboundRule,
   PublicIpRef,
   Resource,
   ResourceMeta,
   Setting,
-  Size,
 } from "../model.ts";
 import { hasPublicIp, type PoolMember, type Topology } from "./topology.ts";
 
 /** Nodes that grow and are upgraded together. */
 export interface NodeGroup {
   readonly name: string;
-  readonly size: Size;
+  readonly size: NodeRange;
   /** Undefined is AKS's default. */
   readonly surge: Known<Surge> | undefined;
   /** Its nodes have public IPs of their own, so they use no SNAT ports, though they may still be given some. */

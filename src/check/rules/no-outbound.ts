@@ -39,7 +39,7 @@ export function checkOutboundAccess(topology: Topology): Finding[] {
     const named = (way: OutboundAccess): string[] => [
       ...new Set(members.filter((member) => ofMember(member) === way).map(({ name }) => name)),
     ];
-    return judge(balancer, named("none"), named("not-shown"));
+    return findingsFor(balancer, named("none"), named("not-shown"));
   });
 }
 
@@ -64,7 +64,11 @@ function providesOutbound(pool: BackendPool, topology: Topology): boolean {
   );
 }
 
-function judge(balancer: LoadBalancer, cutOff: readonly string[], unsure: readonly string[]): Finding[] {
+function findingsFor(
+  balancer: LoadBalancer,
+  cutOff: readonly string[],
+  unsure: readonly string[],
+): Finding[] {
   const { dialect, frontends } = balancer;
   const isInternal = !frontends.some(({ publicIp: address }) => address);
   const lead = `This ${isInternal ? "internal " : ""}Standard balancer gives its members no outbound internet access`;

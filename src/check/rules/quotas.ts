@@ -30,7 +30,7 @@ export function validateQuotas(quotas: Quotas): void {
   }
 }
 
-export interface Excess {
+export interface ExceededQuota {
   readonly severity: Severity;
   /** A clause such as "AWS's default quota is 60 inbound rules in a security group". */
   readonly limit: string;
@@ -43,7 +43,11 @@ export function awsLimit(name: AwsSizeLimitName, quotas: Quotas = {}): number {
 }
 
 /** Passing a default quota is only a warning, since the account may have had it raised. */
-export function awsExcess(name: AwsSizeLimitName, count: number, quotas: Quotas = {}): Excess | undefined {
+export function awsExcess(
+  name: AwsSizeLimitName,
+  count: number,
+  quotas: Quotas = {},
+): ExceededQuota | undefined {
   const { max, unit, adjustable, adjustableTo = Number.POSITIVE_INFINITY } = AWS_SIZE_LIMITS[name];
   const given = quotas[name];
   if (count <= awsLimit(name, quotas)) return undefined;

@@ -8,10 +8,10 @@ import type { Resource, ResourceMeta, ResourceRef, Setting } from "../model.ts";
 export type Refusal = Omit<Violation, "rule" | "severity"> & Partial<Pick<Violation, "severity">>;
 
 /** Entries may be false or undefined, so that a list of conditions reads as a table. */
-export type Refusals = readonly (Refusal | false | undefined)[];
+export type PossibleRefusals = readonly (Refusal | false | undefined)[];
 
 /** Nothing is reported of a resource that the cloud has already accepted. */
-export function refusedOn(resource: ResourceMeta, rule: RuleId, refusals: Refusals): Finding[] {
+export function refusedOn(resource: ResourceMeta, rule: RuleId, refusals: PossibleRefusals): Finding[] {
   if (resource.isDeployed) return [];
   return refusals.flatMap((refusal) =>
     refusal ? findingOn(resource, { severity: "error", ...refusal, rule }) : [],

@@ -6,13 +6,13 @@ import type { Dialect } from "../model.ts";
 import type { Egress } from "./egress.ts";
 
 /** A dialect that has no entry uses the template's words. */
-export type Terms = Partial<Record<Dialect, string>>;
+export type WordingByDialect = Partial<Record<Dialect, string>>;
 
-export function termIn(terms: Terms, dialect: Dialect): string | undefined {
+export function wordingFor(terms: WordingByDialect, dialect: Dialect): string | undefined {
   return terms[dialect] ?? (dialect === "aks-engine" ? undefined : terms.template);
 }
 
-const CLUSTER_PORTS: Terms = {
+const CLUSTER_PORTS: WordingByDialect = {
   terraform: "outbound_ports_allocated = N in network_profile.load_balancer_profile",
   template: "networkProfile.loadBalancerProfile.allocatedOutboundPorts to N",
   az: "allocatedOutboundPorts to N (az aks update --load-balancer-outbound-ports N)",
@@ -20,7 +20,7 @@ const CLUSTER_PORTS: Terms = {
   crossplane: "networkProfile.loadBalancerProfile.outboundPortsAllocated to N",
 };
 
-const CLUSTER_IPS: Terms = {
+const CLUSTER_IPS: WordingByDialect = {
   terraform: "managed_outbound_ip_count = N",
   template: "managedOutboundIPs.count to N",
   az: "managedOutboundIPs.count to N (az aks update --load-balancer-managed-outbound-ip-count N)",
@@ -29,32 +29,32 @@ const CLUSTER_IPS: Terms = {
   crossplane: "managedOutboundIpCount to N",
 };
 
-const CLUSTER_OWN_IPS: Terms = {
+const CLUSTER_OWN_IPS: WordingByDialect = {
   terraform: "outbound_ip_address_ids or outbound_ip_prefix_ids to N addresses",
   template: "outboundIPs or outboundIPPrefixes to N addresses",
   az: "outboundIPs or outboundIPPrefixes to N addresses (az aks update --load-balancer-outbound-ips)",
   crossplane: "outboundIpAddressIds or outboundIpPrefixIds to N addresses",
 };
 
-const RULE_PORTS: Terms = {
+const RULE_PORTS: WordingByDialect = {
   terraform: "allocated_outbound_ports = N",
   template: "allocatedOutboundPorts to N",
   az: "allocatedOutboundPorts to N (az network lb outbound-rule update --outbound-ports N)",
 };
 
-const RULE_IPS: Terms = {
+const RULE_IPS: WordingByDialect = {
   terraform: "the rule's frontend_ip_configuration blocks to N addresses",
   template: "the rule's frontendIPConfigurations to N addresses",
   az: "the rule's frontends to N addresses (az network lb outbound-rule update --frontend-ip-configs)",
 };
 
-const OUTBOUND_RULES: Terms = {
+const OUTBOUND_RULES: WordingByDialect = {
   terraform: "an azurerm_lb_outbound_rule",
   template: "an entry in the balancer's outboundRules",
   az: "an outbound rule (az network lb outbound-rule create)",
 };
 
-const NAT_GATEWAYS: Terms = {
+const NAT_GATEWAYS: WordingByDialect = {
   terraform: "an azurerm_subnet_nat_gateway_association",
   template: "a natGateway on the subnet",
   az: "a NAT gateway (az network vnet subnet update --nat-gateway)",
@@ -79,13 +79,13 @@ export function maxIps({ subject, ips }: Egress): number {
 }
 
 export function outboundRuleIn(dialect: Dialect): string {
-  return termIn(OUTBOUND_RULES, dialect) ?? "an outbound rule";
+  return wordingFor(OUTBOUND_RULES, dialect) ?? "an outbound rule";
 }
 
 export function natGatewayIn(dialect: Dialect): string {
-  return termIn(NAT_GATEWAYS, dialect) ?? "a NAT gateway";
+  return wordingFor(NAT_GATEWAYS, dialect) ?? "a NAT gateway";
 }
 
-function filled(terms: Terms, dialect: Dialect, count: number): string | undefined {
-  return termIn(terms, dialect)?.replace(/\bN\b/g, String(count));
+function filled(terms: WordingByDialect, dialect: Dialect, count: number): string | undefined {
+  return wordingFor(terms, dialect)?.replace(/\bN\b/g, String(count));
 }

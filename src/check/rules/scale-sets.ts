@@ -27,15 +27,17 @@ export function checkScaleSets(topology: Topology): Finding[] {
     const inModel = new Set(backend.pools.map((ref) => inventory.find("backend-pool", ref, backend)));
     const joinedSingly = topology.poolsJoinedBy(backend).find((pool) => !inModel.has(pool));
     if (joinedSingly)
-      return [outside(backend, `Its instances are in the pool ${joinedSingly.name}, but its model is not.`)];
+      return [
+        outsideBalancer(backend, `Its instances are in the pool ${joinedSingly.name}, but its model is not.`),
+      ];
     const empty = backend.pools.length === 0 ? emptyPools.get(inventory.resourceSetOf(backend)) : undefined;
     return empty
-      ? [outside(backend, `It joins no pool, and beside it the pool ${empty.name} has no members.`)]
+      ? [outsideBalancer(backend, `It joins no pool, and beside it the pool ${empty.name} has no members.`)]
       : [];
   });
 }
 
-function outside(backend: Backend, cause: string): Finding {
+function outsideBalancer(backend: Backend, cause: string): Finding {
   const hasDefaultIps =
     backend.instanceIps !== undefined && backend.instanceIps.sku === undefined && backend.pools.length === 0;
   return findingOn(backend, {

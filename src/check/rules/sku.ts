@@ -3,16 +3,16 @@ import { type Finding, findingOn, type Violation } from "../finding.ts";
 import { ifKnown, isUnknown } from "../known.ts";
 import type { Backend, Cluster, LoadBalancer, NodePool, PublicIp, Resource, ResourceRef } from "../model.ts";
 import { poolsByCluster } from "./egress.ts";
-import { type Terms, termIn } from "./remedies.ts";
+import { type WordingByDialect, wordingFor } from "./remedies.ts";
 import type { Topology } from "./topology.ts";
 
-const TO_STANDARD: Terms = {
+const TO_STANDARD: WordingByDialect = {
   terraform: 'set sku = "Standard"',
   template: 'set "sku": { "name": "Standard" }',
   az: "move to the Standard SKU",
 };
 
-const CLUSTER_TO_STANDARD: Terms = {
+const CLUSTER_TO_STANDARD: WordingByDialect = {
   terraform: 'Set load_balancer_sku = "standard" in network_profile.',
   template: 'Set networkProfile.loadBalancerSku to "standard".',
   az: "Move it to Standard: az aks update --load-balancer-sku standard.",
@@ -94,7 +94,7 @@ function retiredPublicIps(topology: Topology): Finding[] {
           ip.sku.defaulted ? "It names no SKU, which has meant Basic." : "It is a Basic public IP.",
           "Azure has refused new ones since 31 March 2025, with IPv4BasicSkuPublicIpCountLimitReached. One that exists goes on working, with no support.",
         ),
-        remedy: `${capitalised(termIn(TO_STANDARD, ip.dialect) ?? "")}, with static allocation. A Standard IP lets nothing in until a security rule allows it.`,
+        remedy: `${capitalised(wordingFor(TO_STANDARD, ip.dialect) ?? "")}, with static allocation. A Standard IP lets nothing in until a security rule allows it.`,
       });
     });
 }
@@ -107,7 +107,7 @@ function basicBehindNatGateway(backend: Backend, topology: Topology): Violation[
   ].find((one) => one?.sku.value === "basic");
   if (!basic) return [];
   const message = `Its subnet has a NAT gateway, and it uses ${basic.name}, which is Basic. Azure refuses to mix the two.`;
-  const remedy = `For ${basic.name}, ${termIn(TO_STANDARD, basic.dialect)}.`;
+  const remedy = `For ${basic.name}, ${wordingFor(TO_STANDARD, basic.dialect)}.`;
   return [{ rule: "sku-mismatch", severity: "error", message, remedy, involves: [basic] }];
 }
 
@@ -122,8 +122,8 @@ function retired({ kind, sku, dialect }: Cluster | LoadBalancer): Violation[] {
     sku.defaulted ? "It names no SKU, which means Basic." : "It uses a Basic load balancer.",
     "Azure retired Basic on 30 September 2025: it has no support, and new ones may be refused.",
   );
-  const forBalancer = `${capitalised(termIn(TO_STANDARD, dialect) ?? "")}, for its public IPs too. Standard then needs a security group rule to let traffic in, and an outbound rule or NAT gateway to let it out.`;
-  const remedy = kind === "cluster" ? (termIn(CLUSTER_TO_STANDARD, dialect) ?? "") : forBalancer;
+  const forBalancer = `${capitalised(wordingFor(TO_STANDARD, dialect) ?? "")}, for its public IPs too. Standard then needs a security group rule to let traffic in, and an outbound rule or NAT gateway to let it out.`;
+  const remedy = kind === "cluster" ? (wordingFor(CLUSTER_TO_STANDARD, dialect) ?? "") : forBalancer;
   return [{ ...base, severity: "warning", message, remedy }];
 }
 
@@ -133,7 +133,7 @@ function publicIpSkus(owner: Cluster | LoadBalancer, addresses: readonly PublicI
   );
 }
 
-/** A judgement if the two have different SKUs, or might have. */
+/** Reports the two if their SKUs differ, or might. */
 function skuMismatch(one: Cluster | LoadBalancer, other: PublicIp | LoadBalancer, lead: string): Violation[] {
   const [a, b] = [one.sku.value, other.sku.value];
   const base = { rule: "sku-mismatch", involves: [one, other] } as const;
@@ -153,7 +153,7 @@ function skuMismatch(one: Cluster | LoadBalancer, other: PublicIp | LoadBalancer
       ...base,
       severity: "error",
       message,
-      remedy: `For ${basic.name}, ${termIn(TO_STANDARD, basic.dialect)}.`,
+      remedy: `For ${basic.name}, ${wordingFor(TO_STANDARD, basic.dialect)}.`,
     },
   ];
 }
@@ -162,7 +162,7 @@ function basicOutboundRules(balancer: LoadBalancer, topology: Topology): Violati
   const rules = topology.outboundRulesOf(balancer);
   if (balancer.sku.value !== "basic" || rules.length === 0) return [];
   const message = `It is Basic, and only a Standard balancer can have outbound rules: ${listed(rules.map(({ name }) => name))}.`;
-  const remedy = `For the balancer and its public IPs, ${termIn(TO_STANDARD, balancer.dialect)}.`;
+  const remedy = `For the balancer and its public IPs, ${wordingFor(TO_STANDARD, balancer.dialect)}.`;
   return [{ rule: "sku-mismatch", severity: "error", message, remedy, position: balancer.sku.position }];
 }
 

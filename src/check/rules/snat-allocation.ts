@@ -82,7 +82,7 @@ function remedyForExceeded(egress: Egress, nodes: number, ports: number): string
   );
 }
 
-type Outcome = Pick<Violation, "severity" | "message" | "remedy">;
+type ViolationText = Pick<Violation, "severity" | "message" | "remedy">;
 
 /** Automatic allocation refuses nothing, but at each tier it takes ports back from every node. */
 export function checkAutomaticPorts(egress: Egress, nodes: NodeCount): Violation[] {
@@ -95,7 +95,7 @@ export function checkAutomaticPorts(egress: Egress, nodes: NodeCount): Violation
   );
 }
 
-function tierCrossing(egress: Egress, nodes: NodeCount): Outcome | undefined {
+function tierCrossing(egress: Egress, nodes: NodeCount): ViolationText | undefined {
   const { ips, subject } = egress;
   const crossings = tierCrossings(nodes.smallest, nodes.highEstimate, ips.atLeast);
   const [first] = crossings;
@@ -114,13 +114,13 @@ function tierCrossing(egress: Egress, nodes: NodeCount): Outcome | undefined {
   return { severity: ips.uncertainty ? "unknown" : "warning", message, remedy };
 }
 
-function beyondLastTier(egress: Egress, nodes: NodeCount): Outcome | undefined {
+function beyondLastTier(egress: Egress, nodes: NodeCount): ViolationText | undefined {
   if (nodes.highEstimate <= MAX_AUTOMATIC_MEMBERS) return undefined;
   const message = `It can reach ${nodes.highEstimate} nodes, and Azure's table of automatic allocation ends at ${MAX_AUTOMATIC_MEMBERS}.`;
   return { severity: "unknown", message, remedy: remedyForTierCrossing(egress, nodes) };
 }
 
-function unknownSize({ ips }: Egress, { uncertainty, highEstimate }: NodeCount): Outcome | undefined {
+function unknownSize({ ips }: Egress, { uncertainty, highEstimate }: NodeCount): ViolationText | undefined {
   if (!uncertainty) return undefined;
   const [next] = tierCrossings(highEstimate, MAX_AUTOMATIC_MEMBERS, ips.atLeast);
   const message = sentences(

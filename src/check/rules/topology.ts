@@ -8,11 +8,11 @@ import {
   fixedSize,
   type InboundRule,
   type LoadBalancer,
+  type NodeRange,
   type OutboundRule,
   type PoolMembership,
   type ResourceRef,
   type ResourceSet,
-  type Size,
   type Subnet,
   type SubnetEgress,
 } from "../model.ts";
@@ -24,7 +24,7 @@ export interface PoolMember {
   /** Undefined if only the pool's own list shows it. */
   readonly backend: Backend | undefined;
   readonly name: string;
-  readonly size: Size;
+  readonly size: NodeRange;
 }
 
 /** The references between Azure's load balancers, pools, rules and backends, indexed for constant-time lookup. */

@@ -8,7 +8,7 @@ import type { AwsEmulator } from "../../emulator/aws/emulator.ts";
 import { NODE_GROUP_ID } from "../../emulator/aws/vpc.ts";
 import { placementOf } from "../../model/placement.ts";
 import { type Service, serviceFrom } from "../../model/service.ts";
-import type { ServiceManifest, Warning } from "./manifests.ts";
+import type { DemoWarning, ServiceManifest } from "./manifests.ts";
 
 /** These hold the addresses from which the demo tries a public and an internal Service. */
 const LIST_ENTRIES = ["192.0.2.0/24", "10.255.0.0/24"];
@@ -34,7 +34,7 @@ export function makeUpResources(
   cloud: AwsEmulator,
   services: readonly Service[],
   assumeExists: boolean,
-): Warning[] {
+): DemoWarning[] {
   const { controls } = cloud;
   const known = new Set(cloud.resources().flatMap(({ id, tagSet }) => [id, ...namesIn(tagSet)]));
   const zones = new Map<string, string | undefined>();

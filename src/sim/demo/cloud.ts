@@ -8,7 +8,7 @@ import { InputError } from "../../runtime/input-error.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { EmulatedCloud } from "../emulated-cloud.ts";
 import { loadBalancer, type World } from "../world.ts";
-import type { ServiceManifest, Warning } from "./manifests.ts";
+import type { DemoWarning, ServiceManifest } from "./manifests.ts";
 
 export interface DemoCloudOptions {
   readonly cloud: "azure" | "aws";
@@ -29,7 +29,7 @@ interface DemoCloud {
   runPods?(world: World, slices: readonly EndpointSliceObject[]): void;
   /** The Services to apply, if they differ from those given. */
   readonly manifests?: readonly ServiceManifest[];
-  readonly warnings?: readonly Warning[];
+  readonly warnings?: readonly DemoWarning[];
 }
 
 const OWN_ANNOTATIONS: Readonly<Record<DemoCloudOptions["cloud"], StringMap>> = {
@@ -87,7 +87,7 @@ async function openAzure(
   );
   const passedQuotas = (): Problem[] => {
     const ips = cloud.emulator.resources("publicIPAddresses").length;
-    return passed(AZURE_SIZE_LIMITS, configuredQuotas, {
+    return exceededDefaults(AZURE_SIZE_LIMITS, configuredQuotas, {
       publicIpsPerRegion: ips,
       publicIpsPerResourceGroup: ips,
     });
@@ -116,7 +116,7 @@ async function openAws(
   const cloud = emulatedAws({ nodes, limits: options.limits, quotas: "raised", configuredQuotas }, runtime);
   const passedQuotas = (): Problem[] => {
     const peaks = cloud.quotaPeaks();
-    return passed(AWS_SIZE_LIMITS, configuredQuotas, {
+    return exceededDefaults(AWS_SIZE_LIMITS, configuredQuotas, {
       networkLoadBalancersPerRegion: peaks.networkBalancers,
       networkLoadBalancerInterfacesPerVpc: peaks.networkInterfaces,
       targetGroupsPerRegion: peaks.targetGroups,
@@ -149,7 +149,7 @@ async function openAws(
   };
 }
 
-function passed<Name extends string>(
+function exceededDefaults<Name extends string>(
   limits: SizeLimits<Name>,
   configured: Quotas<Name> | undefined,
   used: Quotas<NoInfer<Name>>,

@@ -10,7 +10,7 @@ import { HOUR_MS, SECOND_MS } from "../../runtime/clock.ts";
 import { virtualRuntime } from "../virtual-runtime.ts";
 import { World } from "../world.ts";
 import { type DemoCloudOptions, openDemoCloud, ownServices } from "./cloud.ts";
-import { readManifests, type ServiceManifest, type Warning } from "./manifests.ts";
+import { type DemoWarning, readManifests, type ServiceManifest } from "./manifests.ts";
 import { reachableNodes } from "./reach.ts";
 
 const TIME_LIMIT_MS = 6 * HOUR_MS;
@@ -44,7 +44,7 @@ export interface DemoResult {
   /** Why a whole pass failed, if one did. */
   readonly clusterError: Problem | undefined;
   readonly passedQuotas: readonly Problem[];
-  readonly warnings: readonly Warning[];
+  readonly warnings: readonly DemoWarning[];
 }
 
 export type OnProgress = (progress: { done: number; total: number; cloudSeconds: number }) => void;
@@ -74,12 +74,12 @@ export async function runDemo(options: DemoOptions, onProgress?: OnProgress): Pr
     // Where not all fit, the oldest are served, and creation times are in whole seconds.
     await world.advance(SECOND_MS);
   }
-  if (options.cloudConfigFile !== undefined) surroundServices(world, given.namespaces);
+  if (options.cloudConfigFile !== undefined) addNamespacesAndEndpoints(world, given.namespaces);
   runPods?.(world, given.endpointSlices);
   const startMs = runtime.clock.nowMs();
 
-  const { census, clusterError, settled } = await runController(world, onProgress);
-  const reports = new Map(census?.services.map((report) => [report.service.fullName, report]));
+  const { status, clusterError, settled } = await runController(world, onProgress);
+  const reports = new Map(status?.services.map((report) => [report.service.fullName, report]));
   const services = wanted.map(({ object }, index): DemoService => {
     const name = serviceFrom(object).fullName;
     const report = reports.get(name);
@@ -102,7 +102,7 @@ export async function runDemo(options: DemoOptions, onProgress?: OnProgress): Pr
     skipped: all.length - wanted.length,
     clusterError,
     passedQuotas: passedQuotas(),
-    warnings: [...given.warnings, ...warnings, ...(census ? warningsIn(census) : [])],
+    warnings: [...given.warnings, ...warnings, ...(status ? warningsIn(status) : [])],
   };
 }
 
@@ -112,8 +112,8 @@ function withLabelsOf(machine: NodeObject, given: NodeObject | undefined): NodeO
   return given ? { ...machine, metadata: { ...machine.metadata, labels } } : machine;
 }
 
-/** Several balancers go by a Service's namespace, and follow a `Local` Service's pods, of which it gets two. */
-function surroundServices({ cluster }: World, namespaces: ReadonlyMap<string, ObjectMeta>): void {
+/** The choice among several load balancers reads a Service's namespace and endpoints. A `Local` Service gets two pods. */
+function addNamespacesAndEndpoints({ cluster }: World, namespaces: ReadonlyMap<string, ObjectMeta>): void {
   const nodes = cluster.nodes.all().map(({ metadata }) => metadata.name);
   for (const [index, { namespace, name, localTraffic }] of cluster.services
     .all()
@@ -144,7 +144,7 @@ function apply(world: World, { object, document }: ServiceManifest): Problem | u
     return {
       code: "InvalidService",
       cause: `${place}${error.message}.`,
-      remedy: "Mend it: Kubernetes itself refuses this.",
+      remedy: "Correct that field. The API server would refuse this Service too.",
     };
   }
 }
@@ -152,7 +152,7 @@ function apply(world: World, { object, document }: ServiceManifest): Problem | u
 async function runController(
   world: World,
   onProgress: OnProgress | undefined,
-): Promise<{ census: ControllerStatus | undefined; clusterError: Problem | undefined; settled: boolean }> {
+): Promise<{ status: ControllerStatus | undefined; clusterError: Problem | undefined; settled: boolean }> {
   const { clock } = world.runtime;
   const { controller, error } = world.start();
   const startMs = clock.nowMs();
@@ -171,7 +171,7 @@ async function runController(
   if (error()) throw error();
   const clusterError = controller.pendingRetries().find(({ service }) => service === undefined)
     ?.retry.failure;
-  return { census: controller.status(), clusterError, settled: controller.isSettled() };
+  return { status: controller.status(), clusterError, settled: controller.isSettled() };
 }
 
 function stillWaiting(world: World, name: string): Problem {
@@ -182,7 +182,7 @@ function stillWaiting(world: World, name: string): Problem {
   };
 }
 
-function warningsIn({ services, notices }: ControllerStatus): Warning[] {
+function warningsIn({ services, notices }: ControllerStatus): DemoWarning[] {
   return [
     ...notices.map((problem) => ({ subject: problem.node ?? "cluster", problem })),
     ...services.flatMap(({ service, warnings }) =>

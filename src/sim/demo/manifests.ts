@@ -13,7 +13,7 @@ export interface ServiceManifest {
   readonly document?: YamlDocument;
 }
 
-export interface Warning {
+export interface DemoWarning {
   readonly subject: string;
   readonly problem: Problem;
 }
@@ -24,7 +24,7 @@ interface Manifests {
   readonly nodes: Map<string, NodeObject>;
   readonly namespaces: Map<string, ObjectMeta>;
   readonly endpointSlices: EndpointSliceObject[];
-  readonly warnings: Warning[];
+  readonly warnings: DemoWarning[];
 }
 
 const REMEDY = "Write it as `kubectl apply` takes it. Numbers go bare, and annotations and labels in quotes.";

@@ -3,7 +3,7 @@ import type { Problem } from "../../model/failure.ts";
 import { type Paint, printable, table } from "../../runtime/terminal.ts";
 import { counted } from "../../runtime/words.ts";
 import type { DemoResult, DemoService } from "./demo.ts";
-import type { Warning } from "./manifests.ts";
+import type { DemoWarning } from "./manifests.ts";
 
 const MAX_ROWS = 12;
 const MAX_PROBLEMS = 10;
@@ -61,7 +61,7 @@ export function describeDemo(result: DemoResult, paint: Paint): string {
   ].join("\n\n");
 }
 
-function quotaWarnings({ passedQuotas }: DemoResult): Warning[] {
+function quotaWarnings({ passedQuotas }: DemoResult): DemoWarning[] {
   return passedQuotas.map((problem) => ({ subject: "account", problem }));
 }
 
@@ -78,8 +78,10 @@ function footnotes({ services, skipped }: DemoResult): string[] {
 }
 
 function serviceTable(services: readonly DemoService[], paint: Paint): string {
-  const isWell = ({ problem, reachableNodes }: DemoService): number => Number(!problem && reachableNodes > 0);
-  const shown = services.length > MAX_ROWS ? services.toSorted((a, b) => isWell(a) - isWell(b)) : services;
+  const isHealthy = ({ problem, reachableNodes }: DemoService): number =>
+    Number(!problem && reachableNodes > 0);
+  const shown =
+    services.length > MAX_ROWS ? services.toSorted((a, b) => isHealthy(a) - isHealthy(b)) : services;
   const rows = shown
     .slice(0, MAX_ROWS)
     .map(({ name, addresses, ports, reachableNodes }) => [

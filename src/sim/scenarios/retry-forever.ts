@@ -16,7 +16,7 @@ const ROUND_TRIP_MS = 500;
 const SAMPLE_MS = SECOND_MS;
 
 /** What the user does, and what they look at. */
-interface Controller {
+interface ControllerUnderTest {
   create(name: string, subnets?: string): void;
   delete(name: string): void;
   ready(): number;
@@ -40,7 +40,7 @@ export const retryForever: Scenario = {
 
 async function run(
   seed: number,
-  start: (runtime: VirtualRuntime, cloud: EmulatedAws, requests: RequestDigest) => Controller,
+  start: (runtime: VirtualRuntime, cloud: EmulatedAws, requests: RequestDigest) => ControllerUnderTest,
 ): Promise<Run> {
   const runtime = virtualRuntime(seed);
   const { clock } = runtime;
@@ -83,7 +83,7 @@ async function run(
   };
 }
 
-function weir(runtime: VirtualRuntime, cloud: EmulatedAws, requests: RequestDigest): Controller {
+function weir(runtime: VirtualRuntime, cloud: EmulatedAws, requests: RequestDigest): ControllerUnderTest {
   const world = startWorld({ runtime, cloud, requests, claimUnclassed: true });
   const isReachable = (ip: string): boolean => cloud.reach({ ip, port: 80, protocol: "tcp" }).length > 0;
   return {
@@ -95,7 +95,7 @@ function weir(runtime: VirtualRuntime, cloud: EmulatedAws, requests: RequestDige
 }
 
 /** A Service counts as ready here as soon as its create succeeds, which favours the baseline. */
-function baseline(clock: Clock, cloud: EmulatedAws, requests: RequestDigest): Controller {
+function baseline(clock: Clock, cloud: EmulatedAws, requests: RequestDigest): ControllerUnderTest {
   const transport = requests.wrapTransport(cloud.transport);
   const created = new Set<string>();
   const tagged = (key: string, values: readonly string[]): string[] =>

@@ -4,7 +4,7 @@ import { grouped } from "../../snat/describe.ts";
 import type { Series, TimelineCall } from "../scenarios/scenario.ts";
 import { describeDuration } from "./text-report.ts";
 
-export interface Scale {
+export interface AxisRanges {
   readonly seconds: number;
   readonly most: number;
 }
@@ -19,7 +19,7 @@ export const CALL_KINDS = {
   throttled: "throttled",
 } as const;
 type CallKind = keyof typeof CALL_KINDS;
-export type Bin = Record<CallKind, number>;
+export type CallsByKind = Record<CallKind, number>;
 
 /** A read that finds nothing is how a controller learns what to create, so only writes count as refused. */
 export function kindOf({ write, throttled, refused }: TimelineCall): CallKind {
@@ -28,8 +28,11 @@ export function kindOf({ write, throttled, refused }: TimelineCall): CallKind {
   return refused ? "refused" : "write";
 }
 
-export function binCalls(calls: readonly TimelineCall[], seconds: number): Bin[] {
-  const bins = Array.from({ length: BINS }, (): Bin => ({ read: 0, write: 0, refused: 0, throttled: 0 }));
+export function binCalls(calls: readonly TimelineCall[], seconds: number): CallsByKind[] {
+  const bins = Array.from(
+    { length: BINS },
+    (): CallsByKind => ({ read: 0, write: 0, refused: 0, throttled: 0 }),
+  );
   for (const call of calls) {
     const bin = bins[Math.min(BINS - 1, Math.floor((call.atSeconds / seconds) * BINS))];
     if (bin) bin[kindOf(call)]++;
@@ -37,7 +40,7 @@ export function binCalls(calls: readonly TimelineCall[], seconds: number): Bin[]
   return bins;
 }
 
-export function barChart(bins: readonly Bin[], scale: Scale): string {
+export function barChart(bins: readonly CallsByKind[], scale: AxisRanges): string {
   const step = WIDTH / BINS;
   const bars = bins.flatMap((bin, index) => {
     let top = HEIGHT;
@@ -54,7 +57,7 @@ export function barChart(bins: readonly Bin[], scale: Scale): string {
   return frame(bars.join(""), scale, "Calls over time");
 }
 
-export function stepChart({ points }: Series, untilSeconds: number, scale: Scale): string {
+export function stepChart({ points }: Series, untilSeconds: number, scale: AxisRanges): string {
   const x = (seconds: number): number => round((Math.min(seconds, scale.seconds) / scale.seconds) * WIDTH);
   const y = (value: number): number => round(HEIGHT * (1 - Math.max(0, value) / scale.most));
   const steps = points.map(([at, value], index) =>
@@ -71,7 +74,7 @@ export function stepChart({ points }: Series, untilSeconds: number, scale: Scale
   );
 }
 
-function frame(content: string, { seconds, most }: Scale, description: string): string {
+function frame(content: string, { seconds, most }: AxisRanges, description: string): string {
   const axis = (name: string, labels: readonly string[]): string =>
     `<div class="axis ${name}">${labels.map((label) => `<span>${label}</span>`).join("")}</div>`;
   return [

@@ -10,21 +10,21 @@ export interface Violation {
 }
 
 /** Summed over all runs. `converged` holds only if it held in each. */
-export interface Totals {
+export interface RunTotals {
   readonly converged: boolean;
   readonly cloudSeconds: number;
   readonly calls: CallCounts;
 }
 
 /** What `--json` prints. */
-export interface Summary {
+export interface SimulationSummary {
   readonly runs: number;
   readonly violations: readonly Violation[];
   /** Of every cloud call with its body and time, and every status patch and Event. */
   readonly digest: string;
-  readonly weir: Totals;
-  readonly baseline?: Totals & { readonly model: string; readonly errors: readonly string[] };
-  /** How often each fault struck. */
+  readonly weir: RunTotals;
+  readonly baseline?: RunTotals & { readonly model: string; readonly errors: readonly string[] };
+  /** How often each fault was injected. */
   readonly faults?: Readonly<Record<string, number>>;
 }
 
@@ -35,7 +35,7 @@ export interface Timeline extends Omit<Run, "errors"> {
 export interface Simulation {
   readonly name: string;
   readonly story: string;
-  readonly summary: Summary;
+  readonly summary: SimulationSummary;
   /** Left out for chaos, which replays no one failure. */
   readonly failure?: Pick<Scenario, "reportedError" | "cause" | "remedy">;
   readonly firstSeed: number;
@@ -44,13 +44,13 @@ export interface Simulation {
   readonly timelines: readonly Timeline[];
 }
 
-export const NO_RUNS: Totals = {
+export const NO_RUNS: RunTotals = {
   converged: true,
   cloudSeconds: 0,
   calls: { reads: 0, writes: 0, throttled: 0 },
 };
 
-export function addRun(sum: Totals, run: Totals): Totals {
+export function addRun(sum: RunTotals, run: RunTotals): RunTotals {
   return {
     converged: sum.converged && run.converged,
     cloudSeconds: Math.round((sum.cloudSeconds + run.cloudSeconds) * 1000) / 1000,

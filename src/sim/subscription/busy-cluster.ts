@@ -8,7 +8,7 @@ const QUIET_EVERY_MS = 2 * MINUTE_MS;
 /** Sent around the gateway, so that it learns of the empty bucket only from a 429. */
 const OUTSIDE_PUTS = 20;
 
-export interface BusyCluster {
+export interface BusyClusterResult {
   /** PUTs of the busy cluster that AKS throttled. */
   readonly throttled: number;
   readonly quietPuts: number;
@@ -18,7 +18,7 @@ export interface BusyCluster {
 }
 
 /** One AKS cluster has no PUTs left, and gets one every 2 s. The same principal also updates ten others. */
-export async function runBusyCluster(access: ArmAccess, seed: number): Promise<BusyCluster> {
+export async function runBusyCluster(access: ArmAccess, seed: number): Promise<BusyClusterResult> {
   const subscription = openSubscription(access, { limits: "current", nodes: 0, writeSeconds: 1 }, seed);
   const { clock, emulator } = subscription;
   const client = subscription.client("pipeline");

@@ -12,7 +12,7 @@ const CLUSTER_SECONDS = 300;
 const POOLS = ["system", "user"];
 const POOL_SECONDS = 180;
 
-export interface ClusterBuilds {
+export interface ClusterBuildsResult {
   readonly emulator: AzureEmulator;
   /** When each build finished, in order. Those that timed out are missing. */
   readonly finishedAtSeconds: readonly number[];
@@ -37,7 +37,7 @@ export function subscriptionForBuilds(access: ArmAccess, limits: LimitRegime, se
 export async function runClusterBuilds(
   subscription: Subscription,
   pollSeconds?: number,
-): Promise<ClusterBuilds> {
+): Promise<ClusterBuildsResult> {
   const { clock, emulator } = subscription;
   const client = subscription.client("terraform", pollSeconds);
   const toBuild = range(BUILDS).values();

@@ -9,7 +9,7 @@ const DURATION_MS = 4 * MINUTE_MS;
 /** By then the noisy one has used up the burst, which would make both runs look better than they are. */
 const COUNT_FROM_MS = MINUTE_MS;
 
-export interface NoisyNeighbour {
+export interface NoisyNeighbourResult {
   /** Of the nine quiet neighbours together. */
   readonly calls: number;
   readonly servedPromptly: number;
@@ -20,7 +20,7 @@ export async function runNoisyNeighbour(
   access: ArmAccess,
   neighbours: "principals" | "groups",
   seed: number,
-): Promise<NoisyNeighbour> {
+): Promise<NoisyNeighbourResult> {
   const subscription = openSubscription(access, { limits: "current", nodes: 0 }, seed);
   const { clock, emulator, random } = subscription;
   const sharedClient = subscription.client("shared");

@@ -4,7 +4,7 @@ import { type ArmAccess, openSubscription, range } from "./subscription.ts";
 const SECONDS = (10 * MINUTE_MS) / SECOND_MS;
 const WORKERS = 12;
 
-export interface Overload {
+export interface OverloadResult {
   /** For each limit, what Azure accepted as a share of the most that it would have. */
   readonly quotaUsed: Readonly<Record<string, number>>;
   /** Of all calls that reached Azure. */
@@ -12,7 +12,7 @@ export interface Overload {
 }
 
 /** For ten minutes, three principals each press on one of today's limits as hard as a dozen workers can. */
-export async function runOverload(access: ArmAccess, seed: number): Promise<Overload> {
+export async function runOverload(access: ArmAccess, seed: number): Promise<OverloadResult> {
   const subscription = openSubscription(access, { limits: "current", nodes: 0 }, seed);
   const { clock, emulator } = subscription;
   const group = subscription.groupPath("cluster");

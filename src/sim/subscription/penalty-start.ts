@@ -7,7 +7,7 @@ const PRINCIPALS = 20;
 const OVERRUN_CALLS = 2000;
 const START_AFTER_MS = 15 * MINUTE_MS;
 
-export interface PenaltyStart {
+export interface PenaltyStartResult {
   /** Of the callers' calls, those that reached Azure before the penalty's end. */
   readonly sentInPenalty: number;
   /** Penalties that opened after that end. */
@@ -18,7 +18,7 @@ export interface PenaltyStart {
 }
 
 /** Someone overran Compute's older windows. A quarter of an hour later, 200 callers each want one list. */
-export async function runPenaltyStart(access: ArmAccess, seed: number): Promise<PenaltyStart> {
+export async function runPenaltyStart(access: ArmAccess, seed: number): Promise<PenaltyStartResult> {
   const subscription = openSubscription(access, { limits: "legacy" }, seed);
   const { clock, emulator } = subscription;
   const path = `${subscription.groupPath("cluster")}/providers/Microsoft.Compute/virtualMachineScaleSets`;

@@ -10,7 +10,7 @@ const STORM_BEFORE_MS = 5 * MINUTE_MS;
 /** Once the list calls have used up the hour's reads, simulating more of them changes nothing. */
 const MAX_STORM_MS = 9 * MINUTE_MS;
 
-export interface ScaleIn {
+export interface ScaleInResult {
   /** As the emulator sees it. */
   readonly disksDetached: number;
   readonly nodesRemoved: number;
@@ -21,7 +21,7 @@ export interface ScaleIn {
  * Fifteen nodes with two disks each leave a cluster, under the older limits. Meanwhile the same principal
  * lists instances and disks in the same resource group, so only priority can tell the two apart.
  */
-export async function runScaleIn(access: ArmAccess, seed: number): Promise<ScaleIn> {
+export async function runScaleIn(access: ArmAccess, seed: number): Promise<ScaleInResult> {
   const subscription = openSubscription(
     access,
     { limits: "legacy", nodes: LEAVING_NODES, writeSeconds: 10 },

@@ -5,11 +5,11 @@ import type {
   Cluster,
   ClusterNetwork,
   NodePool,
+  NodeRange,
   PublicIpRef,
   Resource,
   ResourceMeta,
   ResourceRef,
-  Size,
 } from "../../model.ts";
 import {
   AUTO_PROVISIONED,
@@ -97,7 +97,7 @@ function readNetwork(network: Field): ClusterNetwork {
 }
 
 /** A pool of type VirtualMachines gives a count or a range for each machine size. */
-function virtualMachinesSize(scale: Field): Size | undefined {
+function virtualMachinesSize(scale: Field): NodeRange | undefined {
   if (!scale.present || isUnknown(scale.value)) return undefined;
   const autoscale = scale.get("autoscale");
   const ranges = Array.isArray(autoscale.value) || !autoscale.present ? autoscale.items() : [autoscale];

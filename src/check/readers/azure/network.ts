@@ -47,7 +47,7 @@ function frontendOf(frontend: Field): Frontend {
   const isDynamic = properties.get("privateIPAllocationMethod").lowerText() !== "static";
   return {
     name: lastName(textOrPlaceholder(frontend.get("name"))),
-    publicIp: ref === undefined ? undefined : { ref: ref, isPrefix: prefix !== undefined },
+    publicIp: ref === undefined ? undefined : { ref, isPrefix: prefix !== undefined },
     position: frontend,
     subnet: refIn(properties.get("subnet")),
     privateIp: isDynamic ? undefined : settingOf(privateIp, privateIp.text()),
@@ -74,7 +74,7 @@ function readBackendPool(resource: Field, meta: ResourceMeta, balancer: Resource
   for (const member of members) addTo(byBackend, isUnknown(member) ? member : backendOf(member), member);
   const memberships = [...byBackend].map(([backend, { length }]): Resource => {
     const count = backend instanceof Unknown ? backend : length;
-    return { ...meta, kind: "pool-membership", pool: meta.id, backend: backend, count };
+    return { ...meta, kind: "pool-membership", pool: meta.id, backend, count };
   });
   return [{ ...meta, kind: "backend-pool", balancer, live }, ...memberships];
 }

@@ -5,14 +5,14 @@ import type { Key } from "../../input/field.ts";
 import { LIMITS } from "../../limits.ts";
 
 /** An expression, reduced to the literals and names in it. The literals of `a ? {..} : {..}` are merged. */
-export interface Value {
+export interface OutlineValue {
   readonly line: number;
   /** Offsets in the text. */
   readonly start: number;
   end: number;
   /** By key in lower case. */
-  readonly members: Map<string, Value>;
-  readonly items: Value[];
+  readonly members: Map<string, OutlineValue>;
+  readonly items: OutlineValue[];
   readonly names: string[];
   /** A `for` expression, whose members are those of each item. */
   isLoop: boolean;
@@ -26,14 +26,14 @@ export interface Declaration {
   readonly target: string;
   readonly targetOffset: number;
   readonly isExisting: boolean;
-  readonly body: Value;
+  readonly body: OutlineValue;
 }
 
 export interface Outline {
   readonly text: string;
   readonly declarations: readonly Declaration[];
   /** Parameters and variables. */
-  readonly values: ReadonlyMap<string, Value>;
+  readonly values: ReadonlyMap<string, OutlineValue>;
   /** The template of a parameter file. */
   readonly using: string | undefined;
   /** Every file that the compiler would read for this one, as written. */
@@ -56,7 +56,7 @@ export function outlineOf(text: string): Outline {
 }
 
 /** The line of the value at `path`, or of its nearest ancestor that is written out. Follows variables. */
-export function lineIn(outline: Outline, value: Value, path: readonly Key[]): number {
+export function lineIn(outline: Outline, value: OutlineValue, path: readonly Key[]): number {
   let found = value;
   for (const key of path) {
     const child = childOf(outline, found, key, new Set());
@@ -66,7 +66,12 @@ export function lineIn(outline: Outline, value: Value, path: readonly Key[]): nu
   return found.line;
 }
 
-function childOf(outline: Outline, value: Value, key: Key, seen: Set<Value>): Value | undefined {
+function childOf(
+  outline: Outline,
+  value: OutlineValue,
+  key: Key,
+  seen: Set<OutlineValue>,
+): OutlineValue | undefined {
   if (seen.has(value) || seen.size > LIMITS.nesting) return undefined;
   seen.add(value);
   if (typeof key === "number" && value.isLoop) return value;
@@ -119,7 +124,7 @@ class OutlineParser {
   readonly #text: string;
   readonly #tokens: readonly Token[];
   readonly #declarations: Declaration[] = [];
-  readonly #values = new Map<string, Value>();
+  readonly #values = new Map<string, OutlineValue>();
   #at = 0;
   #depth = 0;
   #hasUnmatchedBracket = false;
@@ -150,7 +155,7 @@ class OutlineParser {
     return this.#tokens[this.#at + ahead]?.text ?? "";
   }
 
-  #newValue(line = this.#tokens[this.#at]?.line ?? 1): Value {
+  #newValue(line = this.#tokens[this.#at]?.line ?? 1): OutlineValue {
     const start = this.#tokens[this.#at]?.offset ?? this.#text.length;
     return { line, start, end: start, members: new Map(), items: [], names: [], isLoop: false };
   }
@@ -204,7 +209,7 @@ class OutlineParser {
     return true;
   }
 
-  #expression(value: Value, owner: Declaration | undefined, stopAt?: string): void {
+  #expression(value: OutlineValue, owner: Declaration | undefined, stopAt?: string): void {
     for (let previous = ""; this.#at < this.#tokens.length; ) {
       const { text, offset } = this.#tokens[this.#at] as Token;
       const continues = text === "\n" && (/^[?:=]$/.test(previous) || /^[?:]$/.test(this.#peek(1)));
@@ -218,7 +223,7 @@ class OutlineParser {
     }
   }
 
-  #brackets(opener: string, previous: string, value: Value, owner: Declaration | undefined): void {
+  #brackets(opener: string, previous: string, value: OutlineValue, owner: Declaration | undefined): void {
     if (this.#depth >= LIMITS.nesting) return;
     const isLoop =
       opener === "[" && (this.#peek() === "for" || (this.#peek() === "\n" && this.#peek(1) === "for"));
@@ -237,7 +242,7 @@ class OutlineParser {
     this.#depth--;
   }
 
-  #member(object: Value, owner: Declaration | undefined): void {
+  #member(object: OutlineValue, owner: Declaration | undefined): void {
     if (owner && this.#declaration(owner)) return;
     const token = this.#tokens[this.#at] as Token;
     if (this.#peek(1) !== ":") {

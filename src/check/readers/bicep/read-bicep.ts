@@ -6,7 +6,7 @@ import pLimit from "p-limit";
 import { type FileLocation, InputError } from "../../../runtime/input-error.ts";
 import { shellQuoted } from "../../../runtime/terminal.ts";
 import { type Document, Field, type Key } from "../../input/field.ts";
-import { fileSource, type Source } from "../../input/sources.ts";
+import { fileSource, type InputFile } from "../../input/sources.ts";
 import { isSupportedType } from "../azure/resource.ts";
 import { DEPLOYMENTS } from "../template/deployment.ts";
 import { STUB } from "../template/missing-module.ts";
@@ -39,7 +39,7 @@ const CAUSED_BY_ANOTHER = ["BCP062", "BCP104"];
 const isExternal = (path: string): boolean => /^(br|ts)[:/]/.test(path);
 
 /** Compiles each entry point: a parameter file, or a file that no other input calls as a module. */
-export async function readBicep(sources: readonly Source[]): Promise<BicepOutcome[]> {
+export async function readBicep(sources: readonly InputFile[]): Promise<BicepOutcome[]> {
   const inMemory = sources
     .filter((source) => source.inMemory)
     .map(({ file }): BicepOutcome => {
@@ -133,10 +133,10 @@ function compiled(output: string, path: string, files: BicepFiles): BicepOutcome
 
 /** The Bicep inputs and all that they refer to, by absolute path. */
 class BicepFiles {
-  readonly #sources: ReadonlyMap<string, Source>;
+  readonly #sources: ReadonlyMap<string, InputFile>;
   readonly #outlines = new Map<string, Outline | undefined>();
 
-  constructor(sources: readonly Source[]) {
+  constructor(sources: readonly InputFile[]) {
     this.#sources = new Map(sources.map((source) => [resolve(source.file), source]));
   }
 
@@ -173,7 +173,7 @@ class BicepFiles {
   }
 
   /** A module is judged with the values that its callers pass, and never with its defaults alone. */
-  entryPoints(): Source[] {
+  entryPoints(): InputFile[] {
     const paths = [...this.#sources.keys()];
     const called = new Set(paths.flatMap((path) => this.#called(path)));
     const covered = new Set(

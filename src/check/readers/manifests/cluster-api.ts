@@ -2,14 +2,21 @@
 // Fields and defaults are from api/v1beta1 and azure/services in kubernetes-sigs/cluster-api-provider-azure.
 
 import { InputError } from "../../../runtime/input-error.ts";
-import { compose, mapItems, mergePatch, type Shape, withMembers } from "../../input/compose.ts";
+import { compose, type FieldTree, mapItems, mergePatch, withMembers } from "../../input/compose.ts";
 import { parseEmbedded } from "../../input/documents.ts";
 import type { Field } from "../../input/field.ts";
 import { isUnknown, Unknown } from "../../known.ts";
-import type { Unread } from "../../model.ts";
+import type { UnreadPart } from "../../model.ts";
 import { unreadFrom } from "../unread.ts";
 import { CLUSTER, expandTopologies, infrastructure } from "./cluster-class.ts";
-import { type Expanded, type KubeObject, nameIn, ObjectIndex, objectsIn, unreadObject } from "./objects.ts";
+import {
+  type ExpandedObjects,
+  type KubeObject,
+  nameIn,
+  ObjectIndex,
+  objectsIn,
+  unreadObject,
+} from "./objects.ts";
 import { AGENT_POOL, MANAGED_CLUSTER, SUBNET } from "./service-operator.ts";
 
 const MACHINE_POOL = "MachinePool.cluster.x-k8s.io";
@@ -25,15 +32,15 @@ interface PoolSize {
   readonly annotations: Field;
 }
 
-export async function expandClusterApi(objects: readonly KubeObject[]): Promise<Expanded> {
-  const converter = new Converter(objects);
+export async function expandClusterApi(objects: readonly KubeObject[]): Promise<ExpandedObjects> {
+  const converter = new ClusterApiConverter(objects);
   await converter.run();
   return converter;
 }
 
-class Converter implements Expanded {
+class ClusterApiConverter implements ExpandedObjects {
   readonly objects: KubeObject[] = [];
-  readonly unread: Unread[] = [];
+  readonly unread: UnreadPart[] = [];
   readonly #index: ObjectIndex;
   readonly #byControlPlane: ObjectIndex;
   readonly #byInfrastructure: ObjectIndex;
@@ -187,7 +194,7 @@ class Converter implements Expanded {
   }
 
   /** `patches` are JSON merge patches, as text, that the provider applies to the object that it generates. */
-  async #add(source: KubeObject, type: string, spec: Shape, patches: Field): Promise<void> {
+  async #add(source: KubeObject, type: string, spec: FieldTree, patches: Field): Promise<void> {
     const { field: written } = source;
     let field = compose(written, {
       metadata: written.get("metadata"),
@@ -203,7 +210,7 @@ class Converter implements Expanded {
   }
 
   /** The AzureASOManaged kinds hold Azure Service Operator objects as they are, but for a pool's size. */
-  #addEmbedded(owner: KubeObject, size: Record<string, Shape> = {}): void {
+  #addEmbedded(owner: KubeObject, size: Record<string, FieldTree> = {}): void {
     const resources = owner.field.get("spec", "resources");
     if (isUnknown(resources.value)) {
       this.unread.push(

@@ -5,9 +5,9 @@ import { compose, setAt } from "../../input/compose.ts";
 import { parseEmbedded } from "../../input/documents.ts";
 import type { Field } from "../../input/field.ts";
 import { Unknown } from "../../known.ts";
-import type { Unread } from "../../model.ts";
+import type { UnreadPart } from "../../model.ts";
 import { pointerIn } from "./kustomize.ts";
-import { allNearest, type KubeObject, nameIn, type ObjectIndex, unreadObject } from "./objects.ts";
+import { type KubeObject, nameIn, nearestObjects, type ObjectIndex, unreadObject } from "./objects.ts";
 
 export const CLUSTER = "Cluster.cluster.x-k8s.io";
 const CLUSTER_CLASS = "ClusterClass.cluster.x-k8s.io";
@@ -26,9 +26,9 @@ export interface ClusterTopology {
 
 export async function expandTopologies(
   index: ObjectIndex,
-): Promise<{ clusters: ClusterTopology[]; unread: Unread[] }> {
+): Promise<{ clusters: ClusterTopology[]; unread: UnreadPart[] }> {
   const clusters: ClusterTopology[] = [];
-  const unread: Unread[] = [];
+  const unread: UnreadPart[] = [];
   const unused = new Set(index.all(CLUSTER_CLASS).filter(isForAks));
   for (const cluster of index.all(CLUSTER).filter((one) => topologyOf(one).present)) {
     const classes = classesFor(cluster, index);
@@ -96,7 +96,7 @@ function classesFor(cluster: KubeObject, index: ObjectIndex): KubeObject[] {
         .items()
         .every((entry) => workerClassOf(one, list, entry)),
     );
-  return allNearest(
+  return nearestObjects(
     index.all(CLUSTER_CLASS).filter((one) => one.name === name && hasWorkers(one)),
     { ...cluster, namespace },
   );

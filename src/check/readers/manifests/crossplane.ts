@@ -1,20 +1,20 @@
 // Crossplane's Azure provider, whose fields are those of Terraform's azurerm in camel case, and its Compositions.
 
-import { compose, idList, mergePatch, type Shape, setAt } from "../../input/compose.ts";
+import { compose, type FieldTree, idList, mergePatch, setAt } from "../../input/compose.ts";
 import type { Field } from "../../input/field.ts";
 import { isUnknown, type Known, Unknown } from "../../known.ts";
 import { LIMITS } from "../../limits.ts";
-import type { Resource, Unread } from "../../model.ts";
+import type { Resource, UnreadPart } from "../../model.ts";
 import { readAzureResource } from "../azure/resource.ts";
 import { CLUSTER_KIND } from "../formats.ts";
 import {
-  type Expanded,
+  type ExpandedObjects,
   hasLabels,
   idOf,
   type KubeObject,
   metaOf,
   nameIn,
-  nearest,
+  nearestObject,
   ObjectIndex,
   objectsIn,
   poolMetaOf,
@@ -42,7 +42,7 @@ export function readCrossplane(objects: readonly KubeObject[]): Resource[] {
     return readAzureResource("Microsoft.ContainerService/managedClusters/agentPools", arm, meta);
   });
   const subnets = index.all(SUBNET).flatMap((subnet) => {
-    const associated = (kind: string): Shape => {
+    const associated = (kind: string): FieldTree => {
       const isForSubnet = (one: KubeObject): boolean =>
         referenceIn(settingsOf(one), "subnetId", SUBNET, one, index) === idOf(subnet);
       const isAssociated = index.all(`${kind}.network.azure.upbound.io`).some(isForSubnet);
@@ -97,7 +97,7 @@ function referenceIn(
     selector.get("matchControllerRef").flag() !== true || scope.join() === from.scope.join();
   const target = reference.present
     ? index.find(type, nameIn(reference.get("name")), from)
-    : nearest(
+    : nearestObject(
         index.all(type).filter((one) => isSibling(one) && hasLabels(one, selector.get("matchLabels"))),
         from,
       );
@@ -146,7 +146,7 @@ function armCluster(cluster: KubeObject, index: ObjectIndex): Field {
 }
 
 /** Version 2 of the provider renamed the `enable*` fields. */
-function armPool(pool: Field, from: KubeObject, index: ObjectIndex): Record<string, Shape> {
+function armPool(pool: Field, from: KubeObject, index: ObjectIndex): Record<string, FieldTree> {
   const subnet = (key: string): Field => pool.get(key).withValue(referenceIn(pool, key, SUBNET, from, index));
   return {
     count: pool.get("nodeCount"),
@@ -169,9 +169,9 @@ export type FindObjects = (kinds: readonly string[]) => Promise<KubeObject[]>;
 export async function expandCompositions(
   objects: readonly KubeObject[],
   find: FindObjects,
-): Promise<Expanded> {
+): Promise<ExpandedObjects> {
   const composed: KubeObject[] = [];
-  const unread: Unread[] = [];
+  const unread: UnreadPart[] = [];
   for (const composition of objects.filter(({ type }) => type === COMPOSITION)) {
     const spec = composition.field.get("spec");
     const inputs = [
@@ -221,7 +221,7 @@ async function claimsOf(
   const definitions = (await find(["CompositeResourceDefinition"])).filter(
     ({ field }) => field.get("spec", "names", "kind").value === kind,
   );
-  const definition = nearest(definitions, composition)?.field.get("spec");
+  const definition = nearestObject(definitions, composition)?.field.get("spec");
   const claimKind = definition && nameIn(definition.get("claimNames", "kind"));
   const group = nameIn(composition.field.get("spec", "compositeTypeRef", "apiVersion"))?.replace(/\/.*/, "");
   const claims = (await find(claimKind ? [kind, claimKind] : [kind])).filter(({ type, field }) => {

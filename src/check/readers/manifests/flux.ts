@@ -3,7 +3,7 @@
 import { statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Field } from "../../input/field.ts";
-import { type KubeObject, nameIn, nearest } from "./objects.ts";
+import { type KubeObject, nameIn, nearestObject } from "./objects.ts";
 
 export const FLUX_KUSTOMIZATION = "Kustomization.kustomize.toolkit.fluxcd.io";
 
@@ -25,7 +25,7 @@ export function fluxOverlays(objects: readonly KubeObject[]): FluxOverlay[] {
     const dataOf = (reference: Field): Field[] => {
       const isNamed = ({ kind, name }: KubeObject): boolean =>
         kind === reference.get("kind").value && name === reference.get("name").value;
-      return nearest(configMaps.filter(isNamed), object)?.field.get("data").members() ?? [];
+      return nearestObject(configMaps.filter(isNamed), object)?.field.get("data").members() ?? [];
     };
     const variables = [
       ...spec.get("postBuild", "substituteFrom").items().flatMap(dataOf),

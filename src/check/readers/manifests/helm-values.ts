@@ -6,8 +6,8 @@ import { parseEmbedded } from "../../input/documents.ts";
 import { type Field, isObject } from "../../input/field.ts";
 import type { Resource } from "../../model.ts";
 import { ANNOTATION_PREFIX } from "../formats.ts";
-import { readManifest } from "../kubernetes.ts";
 import { unreadFrom } from "../unread.ts";
+import { readManifest } from "./service.ts";
 
 /** Not every kind: a policy, for one, holds patterns for annotations, which would look like wrong values. */
 const KINDS_WITH_VALUES = new Set([

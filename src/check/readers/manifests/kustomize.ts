@@ -9,13 +9,13 @@ import { parseDocuments, parseEmbedded } from "../../input/documents.ts";
 import type { Field } from "../../input/field.ts";
 import { fileSource } from "../../input/sources.ts";
 import { LIMITS } from "../../limits.ts";
-import type { Unread } from "../../model.ts";
+import type { UnreadPart } from "../../model.ts";
 import { CLUSTER_KIND, KUSTOMIZATION_NAMES } from "../formats.ts";
 import { unread, unreadFrom } from "../unread.ts";
 import type { FluxOverlay } from "./flux.ts";
-import { type Expanded, type KubeObject, nameIn, objectsIn, scopeOf } from "./objects.ts";
+import { type ExpandedObjects, type KubeObject, nameIn, objectsIn, scopeOf } from "./objects.ts";
 
-interface Build {
+interface KustomizeBuild {
   readonly objects: readonly KubeObject[];
   readonly isPatched: boolean;
 }
@@ -26,7 +26,7 @@ export interface Overlays {
   readonly flux: readonly FluxOverlay[];
 }
 
-const EMPTY: Build = { objects: [], isPatched: false };
+const EMPTY: KustomizeBuild = { objects: [], isPatched: false };
 
 /**
  * Replaces the objects that overlays use by what each outermost one builds from them.
@@ -36,9 +36,9 @@ export async function kustomize(
   objects: readonly KubeObject[],
   { kustomizations, flux }: Overlays,
   isWanted: (text: string) => boolean,
-): Promise<Expanded> {
-  const builder = new Builder(isWanted);
-  const builds = new Map<string, Build>();
+): Promise<ExpandedObjects> {
+  const builder = new KustomizeBuilder(isWanted);
+  const builds = new Map<string, KustomizeBuild>();
   for (const file of kustomizations) builds.set(file, await builder.root(file));
   const isLoose = ({ field }: KubeObject): boolean => !builder.used.has(resolve(field.file));
   const plain = objects.filter(isLoose);
@@ -56,20 +56,20 @@ export async function kustomize(
   return { objects: [...plain.filter(isLoose), ...built, ...applied], unread: builder.unread };
 }
 
-class Builder {
+class KustomizeBuilder {
   /** Absolute paths of the files that a kustomization includes or takes a patch from. */
   readonly used = new Set<string>();
-  readonly unread: Unread[] = [];
+  readonly unread: UnreadPart[] = [];
   readonly #isWanted: (text: string) => boolean;
   readonly #documents = new Map<string, Promise<Field[]>>();
-  readonly #builds = new Map<string, Build>();
+  readonly #builds = new Map<string, KustomizeBuild>();
   readonly #open = new Set<string>();
 
   constructor(isWanted: (text: string) => boolean) {
     this.#isWanted = isWanted;
   }
 
-  async root(file: string): Promise<Build> {
+  async root(file: string): Promise<KustomizeBuild> {
     const [kustomization] = await this.#read(file);
     if (kustomization?.get("kind").value !== "Component") return this.#build(file, EMPTY);
     // A component is built only as part of another kustomization, but its patches are never whole objects.
@@ -99,7 +99,7 @@ class Builder {
   }
 
   /** A component starts from the objects of the kustomization that includes it. */
-  async #build(file: string, start: Build): Promise<Build> {
+  async #build(file: string, start: KustomizeBuild): Promise<KustomizeBuild> {
     const known = start === EMPTY ? this.#builds.get(resolve(file)) : undefined;
     if (known) return known;
     const [kustomization] = await this.#read(file);
@@ -126,7 +126,7 @@ class Builder {
   }
 
   /** Applies the components and patches of a kustomization, or of a Flux Kustomization's spec. */
-  async #changed(start: Build, settings: Field, folder: string): Promise<Build> {
+  async #changed(start: KustomizeBuild, settings: Field, folder: string): Promise<KustomizeBuild> {
     let build = start;
     for (const entry of settings.get("components").items()) {
       build = await this.#included(join(folder, nameIn(entry) ?? ""), build);
@@ -137,7 +137,7 @@ class Builder {
     return build;
   }
 
-  async #included(path: string, start: Build): Promise<Build> {
+  async #included(path: string, start: KustomizeBuild): Promise<KustomizeBuild> {
     for (const file of KUSTOMIZATION_NAMES.map((name) => join(path, name))) {
       if ((await this.#read(file)).length === 0) continue;
       // In a cycle, one of the two must still count as outermost.
@@ -161,7 +161,7 @@ class Builder {
     return this.#read(path);
   }
 
-  #patched(build: Build, patch: Field, entry: Field): Build {
+  #patched(build: KustomizeBuild, patch: Field, entry: Field): KustomizeBuild {
     const target = entry.get("target");
     const kind = target.present ? target.get("kind") : patch.get("kind");
     const matches = (object: KubeObject): boolean =>

@@ -4,7 +4,7 @@ import { resolve, sep } from "node:path";
 import { addTo } from "../../../model/collections.ts";
 import { type Field, isObject } from "../../input/field.ts";
 import { Placeholder } from "../../known.ts";
-import type { Dialect, ResourceMeta, Unread } from "../../model.ts";
+import type { Dialect, ResourceMeta, UnreadPart } from "../../model.ts";
 import { unread } from "../unread.ts";
 
 export interface KubeObject {
@@ -27,9 +27,9 @@ export interface KubeObject {
 }
 
 /** The objects that a step yields, and what it could not read. */
-export interface Expanded {
+export interface ExpandedObjects {
   readonly objects: readonly KubeObject[];
-  readonly unread: readonly Unread[];
+  readonly unread: readonly UnreadPart[];
 }
 
 /** `${NAME}` or `${NAME:=default}`, as clusterctl and Flux substitute them. The default may be a variable too. */
@@ -63,7 +63,7 @@ export function nameIn(field: Field): string | undefined {
   return text instanceof Placeholder ? text.text : typeof text === "string" ? text : undefined;
 }
 
-export function unreadObject({ kind, name, field }: KubeObject, cause: string, remedy: string): Unread {
+export function unreadObject({ kind, name, field }: KubeObject, cause: string, remedy: string): UnreadPart {
   return unread(name ? `${kind}/${name}` : kind, field.get("kind"), cause, remedy);
 }
 
@@ -120,17 +120,17 @@ export class ObjectIndex {
   }
 
   find(type: string, name: string | undefined, from: KubeObject): KubeObject | undefined {
-    return name === undefined ? undefined : nearest(this.#byName.get(`${type} ${name}`) ?? [], from);
+    return name === undefined ? undefined : nearestObject(this.#byName.get(`${type} ${name}`) ?? [], from);
   }
 }
 
 /** Environments reuse names, so a reference means the nearest candidate. Undefined if two are equally near. */
-export function nearest(candidates: readonly KubeObject[], from: KubeObject): KubeObject | undefined {
-  const [first, second] = allNearest(candidates, from);
+export function nearestObject(candidates: readonly KubeObject[], from: KubeObject): KubeObject | undefined {
+  const [first, second] = nearestObjects(candidates, from);
   return second ? undefined : first;
 }
 
-export function allNearest(candidates: readonly KubeObject[], from: KubeObject): KubeObject[] {
+export function nearestObjects(candidates: readonly KubeObject[], from: KubeObject): KubeObject[] {
   const visible = candidates.filter(
     ({ namespace }) => !namespace || !from.namespace || namespace === from.namespace,
   );

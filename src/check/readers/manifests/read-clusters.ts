@@ -4,8 +4,8 @@ import { basename, resolve } from "node:path";
 import { InputError } from "../../../runtime/input-error.ts";
 import { parseDocuments } from "../../input/documents.ts";
 import type { Field } from "../../input/field.ts";
-import type { Source } from "../../input/sources.ts";
-import type { ResourceSet, Unread } from "../../model.ts";
+import type { InputFile } from "../../input/sources.ts";
+import type { ResourceSet, UnreadPart } from "../../model.ts";
 import { CLUSTER_KIND, INFRASTRUCTURE_GROUP, KUSTOMIZATION_NAMES } from "../formats.ts";
 import { expandClusterApi } from "./cluster-api.ts";
 import { expandCompositions, type FindObjects, readCrossplane } from "./crossplane.ts";
@@ -39,7 +39,7 @@ const UNREAD_TYPES: readonly (readonly [type: RegExp, remedy: string])[] = [
 /** `documents` are the manifests of files that mention an infrastructure API. `sources` are all JSON and YAML inputs. */
 export async function readClusters(
   documents: readonly Field[],
-  sources: readonly Source[],
+  sources: readonly InputFile[],
   vars: readonly string[],
 ): Promise<ResourceSet> {
   const variables = new Map(
@@ -68,7 +68,7 @@ export async function readClusters(
   };
 }
 
-async function overlaysAmong(sources: readonly Source[]): Promise<Overlays> {
+async function overlaysAmong(sources: readonly InputFile[]): Promise<Overlays> {
   const onDisk = sources.filter(({ inMemory }) => !inMemory);
   const kustomizations = onDisk
     .map(({ file }) => file)
@@ -88,7 +88,7 @@ function placeOf({ field }: KubeObject): string {
 }
 
 /** A broken file is passed over, since its own reader reports it. */
-async function objectsMentioning(words: string, sources: readonly Source[]): Promise<KubeObject[]> {
+async function objectsMentioning(words: string, sources: readonly InputFile[]): Promise<KubeObject[]> {
   const objects: KubeObject[] = [];
   for (const { file, text } of sources.filter(({ file, inFolder }) => !inFolder || /\.ya?ml$/i.test(file))) {
     try {
@@ -102,7 +102,7 @@ async function objectsMentioning(words: string, sources: readonly Source[]): Pro
   return objects;
 }
 
-function unreadIfInfrastructure(object: KubeObject): Unread[] {
+function unreadIfInfrastructure(object: KubeObject): UnreadPart[] {
   if (CLUSTER_KIND_IN_ANY_CASE.test(object.kind) && !CLUSTER_KIND.test(object.kind)) {
     return [unreadObject(object, "The API server does not know this kind.", "Correct its letter case.")];
   }
@@ -127,7 +127,7 @@ function mentionsCluster(field: Field): boolean {
 
 /** A claim's kind is the user's own, so its file is parsed only once a Composition names that kind. */
 function objectFinder(
-  sources: readonly Source[],
+  sources: readonly InputFile[],
   overlays: Overlays,
   variables: ReadonlyMap<string, string>,
 ): FindObjects {

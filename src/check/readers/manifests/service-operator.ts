@@ -1,6 +1,6 @@
 // Azure Service Operator. An object's spec is ARM's `properties`, with references in place of ids.
 
-import { compose, mapItems, type Shape } from "../../input/compose.ts";
+import { compose, type FieldTree, mapItems } from "../../input/compose.ts";
 import { type Field, isObject } from "../../input/field.ts";
 import { isUnknown, type Known, Unknown } from "../../known.ts";
 import type { Resource } from "../../model.ts";
@@ -50,9 +50,9 @@ function readObject(object: KubeObject, armType: string, index: ObjectIndex): Re
       ? idOf(target)
       : new Unknown(`the ${kind} ${name} is not in the files`, "Check it too.");
   };
-  const withIds = (field: Field): Shape => {
+  const withIds = (field: Field): FieldTree => {
     if (!isObject(field.value)) return mapItems(field, withIds);
-    const members = field.members().map((member): [string, Shape] => {
+    const members = field.members().map((member): [string, FieldTree] => {
       const key = String(member.key)
         .replace(/^reference$/, "id")
         .replace(/Reference$/, "ID");

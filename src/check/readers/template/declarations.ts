@@ -3,7 +3,7 @@ import { isUnknown, type Known, type Unknown } from "../../known.ts";
 import type { Evaluator } from "./evaluate.ts";
 import type { Expansion } from "./expansion.ts";
 import { joined, symbolicText } from "./functions.ts";
-import { groupId, idUnder, type Target } from "./ids.ts";
+import { type DeploymentScope, groupId, idUnder } from "./ids.ts";
 
 /** One resource of a template, or one iteration of its copy loop. */
 export interface Declaration {
@@ -15,7 +15,7 @@ export interface Declaration {
   readonly id: string;
   /** Its key under language version 2.0, with its index in a loop. */
   readonly symbol: string | undefined;
-  readonly target: Target;
+  readonly target: DeploymentScope;
   /** False for a false condition, and for a resource that is only referred to. */
   readonly deployed: Known<boolean>;
   /** Set if it stands for an unknown number of copies. */
@@ -24,7 +24,7 @@ export interface Declaration {
 
 export interface DeclarationContext {
   readonly evaluator: Evaluator;
-  readonly target: Target;
+  readonly target: DeploymentScope;
   readonly expansion: Expansion;
 }
 

@@ -2,18 +2,18 @@ import { Field, isObject, type JsonObject, type Key } from "../../input/field.ts
 import { normalizeId } from "../../inventory.ts";
 import { Placeholder } from "../../known.ts";
 import { type Declaration, declarationsIn } from "./declarations.ts";
-import { Evaluator, isLoopList, nameOfLoop, type Scope } from "./evaluate.ts";
+import { Evaluator, isLoopList, nameOfLoop, type TemplateScope } from "./evaluate.ts";
 import { type Expansion, lazily } from "./expansion.ts";
 import { memberOf, symbolicText, type TemplateFunction } from "./functions.ts";
-import { type Target, targetFunctions } from "./ids.ts";
+import { type DeploymentScope, targetFunctions } from "./ids.ts";
 import { missingModuleOf, missingOutputs, STUB } from "./missing-module.ts";
 import {
-  type Arguments,
   argumentsOfDeployment,
   isNullable,
   isPipelineToken,
   isSecure,
   notGiven,
+  type ParameterValues,
   secret,
 } from "./parameters.ts";
 
@@ -24,12 +24,12 @@ const UNREAD_PROFILES = /^(os|storage|extension|linux|windows|servicePrincipal)P
 
 const REFERENCE = /\b(parameters|variables)\('([^']+)'\)((?:\.\w+)*)/gi;
 /** Variables may refer to each other in a cycle. */
-const MAX_HOPS = 32;
+const MAX_REFERENCES_FOLLOWED = 32;
 
 interface DeploymentOptions {
   readonly expansion: Expansion;
-  readonly target: Target;
-  readonly given: Arguments;
+  readonly target: DeploymentScope;
+  readonly given: ParameterValues;
   /** Where the values of its parameters are written: in a parameter file, or in the outer template. */
   readonly givenAt: Field | undefined;
   /** The deployment that this one is nested in. */
@@ -39,7 +39,7 @@ interface DeploymentOptions {
 }
 
 /** One template being deployed. Nothing in it is evaluated until something asks for it. */
-export class Deployment implements Scope {
+export class Deployment implements TemplateScope {
   readonly expansion: Expansion;
   readonly #template: Field;
   readonly #options: DeploymentOptions;
@@ -110,21 +110,22 @@ export class Deployment implements Scope {
   }
 
   /** Follows an expression that mentions just one parameter or variable to where that is given a value. */
-  #originOf(written: Field, path: readonly Key[], hops: number): Field | undefined {
+  #originOf(written: Field, path: readonly Key[], followed: number): Field | undefined {
     const depth = path.findIndex((_, at) => typeof written.get(...path.slice(0, at)).value === "string");
     const field = written.get(...(depth < 0 ? path : path.slice(0, depth)));
     const [reference, another] = typeof field.value === "string" ? field.value.matchAll(REFERENCE) : [];
-    if (!reference || another || hops > MAX_HOPS) return hops > 0 && field.present ? field : undefined;
+    if (!reference || another || followed > MAX_REFERENCES_FOLLOWED)
+      return followed > 0 && field.present ? field : undefined;
     const [, kind = "", name = "", accessors = ""] = reference;
     const rest = [...accessors.split(".").slice(1), ...(depth < 0 ? [] : path.slice(depth))];
     const { outer, outerEvaluator, givenAt } = this.#options;
-    if (outer && outerEvaluator) return outer.#originOf(written, path, hops);
+    if (outer && outerEvaluator) return outer.#originOf(written, path, followed);
     const declared = this.#template.get(kind, name);
-    if (/^variables$/i.test(kind)) return this.#originOf(declared, rest, hops + 1);
+    if (/^variables$/i.test(kind)) return this.#originOf(declared, rest, followed + 1);
     if (isSecure(declared)) return undefined;
     const given = givenAt?.get(name, "value");
-    if (!given?.present) return this.#originOf(declared.get("defaultValue"), rest, hops + 1);
-    return outer ? outer.#originOf(given, rest, hops + 1) : given.get(...rest);
+    if (!given?.present) return this.#originOf(declared.get("defaultValue"), rest, followed + 1);
+    return outer ? outer.#originOf(given, rest, followed + 1) : given.get(...rest);
   }
 
   /** Undefined if the template is linked rather than written in place. */
@@ -247,7 +248,7 @@ export class Deployment implements Scope {
       .map((parameter) => String(parameter.get("name").text()));
     return (args) => {
       const bound = Object.fromEntries(names.map((parameter, at) => [parameter, args[at] ?? null]));
-      const functionNamed: Scope["functionNamed"] = (inner) =>
+      const functionNamed: TemplateScope["functionNamed"] = (inner) =>
         inner === "parameters" ? ([parameter]) => memberOf(bound, parameter) : this.functionNamed(inner);
       return new Evaluator({ expansion: this.expansion, functionNamed }).value(
         definition.get("output", "value").value,

@@ -14,13 +14,13 @@ import {
 } from "./functions.ts";
 
 /** The template that contains an expression. */
-export interface Scope {
+export interface TemplateScope {
   readonly expansion: Expansion;
   /** parameters(), reference() and the like. Undefined if it has no such function. */
   functionNamed(name: string): TemplateFunction | undefined;
 }
 
-export interface Loop {
+export interface CopyLoop {
   readonly name: string;
   readonly index: Known<number>;
   /** What copyIndex() means when it names no loop. */
@@ -29,11 +29,11 @@ export interface Loop {
 
 /** Evaluates the parts of a template from one place in it, inside whatever loops and lambdas enclose that. */
 export class Evaluator {
-  readonly #scope: Scope;
-  readonly #loops: readonly Loop[];
+  readonly #scope: TemplateScope;
+  readonly #loops: readonly CopyLoop[];
   readonly #lambdaVariables: JsonObject;
 
-  constructor(scope: Scope, loops: readonly Loop[] = [], lambdaVariables: JsonObject = {}) {
+  constructor(scope: TemplateScope, loops: readonly CopyLoop[] = [], lambdaVariables: JsonObject = {}) {
     this.#scope = scope;
     this.#loops = loops;
     this.#lambdaVariables = lambdaVariables;
@@ -94,7 +94,7 @@ export class Evaluator {
       return expansion.refuse(`An expression is nested over ${LIMITS.nesting} deep.`);
     if (parsed.kind !== "malformed") return this.#evaluate(parsed);
     const reason = `an expression has a syntax error at its character ${parsed.at + 1}`;
-    return expansion.unknown("expression", [text], { reason, remedy: "Mend the expression." });
+    return expansion.unknown("expression", [text], { reason, remedy: "Fix the expression." });
   }
 
   #evaluate(expression: Expression): unknown {

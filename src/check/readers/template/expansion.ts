@@ -2,7 +2,7 @@ import { InputError } from "../../../runtime/input-error.ts";
 import { isObject } from "../../input/field.ts";
 import { Placeholder, type Unknown } from "../../known.ts";
 import { LIMITS } from "../../limits.ts";
-import { type Parsed, parseTemplateString } from "./expression.ts";
+import { type ParseResult, parseTemplateString } from "./expression.ts";
 
 const CHARACTERS_PER_STEP = 64;
 
@@ -14,7 +14,7 @@ export class Expansion {
   /** The numbers in the outermost template that took their defaults. */
   readonly defaulted = new Map<string, number>();
   readonly #file: string;
-  readonly #parsed = new Map<string, Parsed>();
+  readonly #parsed = new Map<string, ParseResult>();
   readonly #spellings = new Map<string, string>();
   #steps = 0;
   #depth = 0;
@@ -23,7 +23,7 @@ export class Expansion {
     this.#file = file;
   }
 
-  parse(text: string): Parsed {
+  parse(text: string): ParseResult {
     const parsed = this.#parsed.get(text) ?? parseTemplateString(text);
     this.#parsed.set(text, parsed);
     return parsed;

@@ -8,7 +8,7 @@ export type Expression =
   /** `a.b[c]` has two keys. */
   | { readonly kind: "access"; readonly target: Expression; readonly keys: readonly Expression[] };
 
-export type Parsed =
+export type ParseResult =
   Expression | { readonly kind: "malformed"; readonly at: number } | { readonly kind: "too-deep" };
 
 const NAME = /[\p{L}_$][\p{L}\p{N}_$]*/uy;
@@ -17,7 +17,7 @@ const NUMBER = /-?\d+(?:\.\d+)?/y;
 const SPACE = /\s*/y;
 
 /** Any string of a template: one that is not in brackets is itself. Never throws. */
-export function parseTemplateString(text: string): Parsed {
+export function parseTemplateString(text: string): ParseResult {
   if (!text.startsWith("[") || !text.endsWith("]")) return { kind: "literal", value: text };
   if (text.startsWith("[[")) return { kind: "literal", value: text.slice(1) };
   try {
@@ -29,9 +29,9 @@ export function parseTemplateString(text: string): Parsed {
 }
 
 class ParseFailure {
-  readonly outcome: Parsed;
+  readonly outcome: ParseResult;
 
-  constructor(outcome: Parsed) {
+  constructor(outcome: ParseResult) {
     this.outcome = outcome;
   }
 }

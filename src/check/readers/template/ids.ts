@@ -3,7 +3,7 @@ import type { Expansion } from "./expansion.ts";
 import { joined, symbolicText, type TemplateFunction } from "./functions.ts";
 
 /** Where a template is deployed to. Unless a nested deployment names them, both are placeholders. */
-export interface Target {
+export interface DeploymentScope {
   readonly subscription: unknown;
   readonly resourceGroup: unknown;
 }
@@ -11,7 +11,7 @@ export interface Target {
 const atDeployment = (name: string): Placeholder =>
   new Placeholder(`{${name}}`, `the ${name} is chosen at deployment`);
 
-export const ANY_TARGET: Target = {
+export const ANY_TARGET: DeploymentScope = {
   subscription: atDeployment("subscription"),
   resourceGroup: atDeployment("resourceGroup"),
 };
@@ -38,11 +38,14 @@ export function idUnder(
   return joined([scope, "/providers/", namespace, spelt], expansion);
 }
 
-export function groupId({ subscription, resourceGroup }: Target, expansion: Expansion): string | Placeholder {
+export function groupId(
+  { subscription, resourceGroup }: DeploymentScope,
+  expansion: Expansion,
+): string | Placeholder {
   return joined(["/subscriptions/", subscription, "/resourceGroups/", resourceGroup], expansion);
 }
 
-export function targetFunctions(target: Target): Record<string, TemplateFunction> {
+export function targetFunctions(target: DeploymentScope): Record<string, TemplateFunction> {
   const withType = (
     args: readonly unknown[],
     scopeOf: (before: readonly unknown[]) => unknown,

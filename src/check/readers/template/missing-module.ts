@@ -1,6 +1,6 @@
 // A Bicep module that is not on this machine is compiled as a stub. This reads such a stub.
 
-import { compose, idList, mapItems, type Shape, withMembers } from "../../input/compose.ts";
+import { compose, type FieldTree, idList, mapItems, withMembers } from "../../input/compose.ts";
 import type { Field } from "../../input/field.ts";
 import { isUnknown, Placeholder } from "../../known.ts";
 import type { Resource, ResourceMeta } from "../../model.ts";
@@ -42,7 +42,7 @@ export function readMissingModule(module: string, inputs: Field, meta: ResourceM
 
 /** avm/ptn/azd/aks passes its inputs on to the resource module, with pools that it picks by a size's name. */
 function withPresetPools(inputs: Field): Field {
-  const pools = (role: "system" | "agent", name: string, defaultSize: string): Shape => {
+  const pools = (role: "system" | "agent", name: string, defaultSize: string): FieldTree => {
     const given = inputs.get(`${role}PoolConfig`);
     if (isUnknown(given.value) || given.items().length > 0) return given;
     const size = inputs.get(`${role}PoolSize`);

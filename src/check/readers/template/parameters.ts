@@ -4,10 +4,10 @@ import type { Evaluator } from "./evaluate.ts";
 import { memberOf } from "./functions.ts";
 
 /** The value given for a parameter, or undefined if none is. */
-export type Arguments = (name: string) => unknown;
+export type ParameterValues = (name: string) => unknown;
 
 /** From a parameter file, with or without its wrapper. */
-export function argumentsInFile(file: Field | undefined): Arguments {
+export function argumentsInFile(file: Field | undefined): ParameterValues {
   const given = file?.get("parameters").or(file);
   return (name) => {
     const entry = given?.get(name).value;
@@ -22,7 +22,7 @@ function withDefaults(value: unknown): unknown {
 }
 
 /** From a nested deployment, where an entry may be an expression or a loop as well as hold one. */
-export function argumentsOfDeployment(parameters: Field, evaluator: Evaluator): Arguments {
+export function argumentsOfDeployment(parameters: Field, evaluator: Evaluator): ParameterValues {
   return (name) => {
     const entry = typeof parameters.value === "string" ? parameters : parameters.get(name);
     if (!entry.present) return undefined;

@@ -10,7 +10,7 @@ import { DEPLOYMENTS, Deployment } from "./deployment.ts";
 import { displayName, Expansion } from "./expansion.ts";
 import { ANY_TARGET } from "./ids.ts";
 import { missingModuleOf, readMissingModule, STUB } from "./missing-module.ts";
-import { type Arguments, argumentsInFile } from "./parameters.ts";
+import { argumentsInFile, type ParameterValues } from "./parameters.ts";
 
 const MAX_DEFAULTS_TRIED = 32;
 
@@ -27,7 +27,7 @@ export function readTemplate(template: Field, parameterFile: Field | undefined):
   const settings = settingsOf(resources);
   // A default is worth a note only if a rule would see another value. Trying one is the exact way to tell.
   const matters = ([name, count]: [string, number]): boolean => {
-    const changed: Arguments = (other) => (other === name ? count + 1 : given(other));
+    const changed: ParameterValues = (other) => (other === name ? count + 1 : given(other));
     try {
       return settingsOf(expand(template, changed, givenAt).resources) !== settings;
     } catch (error) {
@@ -48,7 +48,7 @@ export function readTemplate(template: Field, parameterFile: Field | undefined):
 
 function expand(
   template: Field,
-  given: Arguments,
+  given: ParameterValues,
   givenAt: Field | undefined,
 ): { resources: Resource[]; defaulted: ReadonlyMap<string, number> } {
   const expansion = new Expansion(template.file);

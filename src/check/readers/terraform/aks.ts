@@ -19,9 +19,9 @@ import {
   spotSurge,
   surgeOf,
 } from "../values.ts";
-import { type Block, newValue, optionalLink } from "./block.ts";
+import { newValue, optionalLink, type ResourceBlock } from "./block.ts";
 
-export function readCluster(block: Block): Resource[] {
+export function readCluster(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const network = block.optional(values.get("network_profile")).get(0);
   const profile = block.optional(network.get("load_balancer_profile")).get(0);
@@ -43,7 +43,7 @@ export function readCluster(block: Block): Resource[] {
   return [cluster, ...inlinePools(block)];
 }
 
-function networkOf(block: Block, network: Field, profile: Field): ClusterNetwork {
+function networkOf(block: ResourceBlock, network: Field, profile: Field): ClusterNetwork {
   const gateway = block.optional(network.get("nat_gateway_profile")).get(0);
   const given = (parent: Field, key: string): Field => block.optional(parent.get(key));
   const inProfile = (key: string): Field =>
@@ -67,12 +67,12 @@ function networkOf(block: Block, network: Field, profile: Field): ClusterNetwork
   });
 }
 
-export function readNodePool(block: Block): Resource[] {
+export function readNodePool(block: ResourceBlock): Resource[] {
   const cluster = block.link(block.values.get("kubernetes_cluster_id"), "azurerm_kubernetes_cluster");
   return [nodePool(block, block.values, block.meta, cluster)];
 }
 
-function inlinePools(block: Block): NodePool[] {
+function inlinePools(block: ResourceBlock): NodePool[] {
   const { values, meta } = block;
   // azurerm 1.x had agent_pool_profile.
   const fields = ["default_node_pool", "agent_pool_profile"].map((key) => block.optional(values.get(key)));
@@ -91,7 +91,7 @@ function inlinePools(block: Block): NodePool[] {
 }
 
 /** azurerm 4 renamed the `enable_*` attributes to `*_enabled`. */
-function nodePool(block: Block, pool: Field, meta: ResourceMeta, cluster: ResourceRef): NodePool {
+function nodePool(block: ResourceBlock, pool: Field, meta: ResourceMeta, cluster: ResourceRef): NodePool {
   const eitherName = (current: string, earlier: string): Field =>
     pool.get(earlier).flag() === true ? pool.get(earlier) : pool.get(current).or(pool.get(earlier));
   return {
@@ -119,7 +119,7 @@ function poolSurge(settings: Field): NodePool["surge"] {
   return surgeOf(settings.get("max_surge")) ?? (drainsInPlace ? { nodes: 0 } : undefined);
 }
 
-function outboundIps(block: Block, profile: Field): Cluster["ips"] {
+function outboundIps(block: ResourceBlock, profile: Field): Cluster["ips"] {
   const ids = profile.get("outbound_ip_address_ids");
   const prefixes = profile.get("outbound_ip_prefix_ids");
   // The two exclude each other, so both are unknown only where an old provider fills both in.
@@ -134,7 +134,7 @@ function outboundIps(block: Block, profile: Field): Cluster["ips"] {
   return managed.setting(count, 1);
 }
 
-function addressesIn(block: Block, list: Field, isPrefix: boolean): PublicIpRef[] {
+function addressesIn(block: ResourceBlock, list: Field, isPrefix: boolean): PublicIpRef[] {
   const type = isPrefix ? "azurerm_public_ip_prefix" : "azurerm_public_ip";
   const links = block.links(list, type);
   if (!isUnknown(list.value)) return links.map((link) => ({ ref: link, isPrefix }));

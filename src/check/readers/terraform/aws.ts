@@ -2,9 +2,9 @@ import type { Field } from "../../input/field.ts";
 import { ifKnown, isUnknown } from "../../known.ts";
 import type { Resource, ResourceMeta, ResourceRef } from "../../model.ts";
 import { settingOf } from "../values.ts";
-import { type Block, newValue, optionalLink } from "./block.ts";
+import { newValue, optionalLink, type ResourceBlock } from "./block.ts";
 
-export function readAwsSubnet(block: Block): Resource[] {
+export function readAwsSubnet(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const zoneName = ifKnown(values.get("availability_zone").lowerText());
   const zoneId = ifKnown(values.get("availability_zone_id").lowerText());
@@ -12,7 +12,7 @@ export function readAwsSubnet(block: Block): Resource[] {
   return [{ ...meta, kind: "aws-subnet", zoneName, zoneId, vpc, cidr: values.get("cidr_block").text() }];
 }
 
-export function readAwsBalancer(block: Block): Resource[] {
+export function readAwsBalancer(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const list = values.get("subnets");
   const mappings = block.optional(values.get("subnet_mapping"));
@@ -42,11 +42,11 @@ export function readAwsBalancer(block: Block): Resource[] {
   ];
 }
 
-function mapped(block: Block, mapping: Field): ResourceRef {
+function mapped(block: ResourceBlock, mapping: Field): ResourceRef {
   return block.link(mapping.get("subnet_id"), "aws_subnet");
 }
 
-export function readAwsListener(block: Block): Resource[] {
+export function readAwsListener(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const protocol = block.optional(values.get("protocol"));
   const certificate = values.get("certificate_arn");
@@ -63,7 +63,7 @@ export function readAwsListener(block: Block): Resource[] {
   ];
 }
 
-export function readAwsSecurityGroup(block: Block): Resource[] {
+export function readAwsSecurityGroup(block: ResourceBlock): Resource[] {
   const { meta } = block;
   const rules = newValue(block, "ingress").items();
   return rules.map((rule) =>
@@ -72,7 +72,7 @@ export function readAwsSecurityGroup(block: Block): Resource[] {
 }
 
 /** aws_security_group_rule, which may be for either direction, and aws_vpc_security_group_ingress_rule. */
-export function readAwsSecurityGroupRule(block: Block): Resource[] {
+export function readAwsSecurityGroupRule(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   if ((values.get("type").lowerText() ?? "ingress") !== "ingress") return [];
   return [ingressRule(values, meta, block.link(values.get("security_group_id"), "aws_security_group"))];

@@ -4,7 +4,7 @@ import type { Resource } from "../../model.ts";
 import { readNodePool } from "../azure/aks.ts";
 import { readAzureResource } from "../azure/resource.ts";
 import { unread } from "../unread.ts";
-import type { Block } from "./block.ts";
+import type { ResourceBlock } from "./block.ts";
 
 const CLUSTER = "microsoft.containerservice/managedclusters";
 const NODE_POOL = `${CLUSTER}/agentpools`;
@@ -27,7 +27,7 @@ const SIZE_SETTINGS = [
 const CHECK_LIVE = "Once it is deployed, check it with: weir check <(az aks list) <(az network lb list)";
 
 /** The AzAPI provider sends an ARM body as it is. Azure's own AKS module is built on it. */
-export function readAzapi(block: Block): Resource[] {
+export function readAzapi(block: ResourceBlock): Resource[] {
   const { values } = block;
   const type = typeOf(block);
   const meta = { ...block.meta, dialect: "template" as const };
@@ -43,7 +43,7 @@ export function readAzapi(block: Block): Resource[] {
 }
 
 /** An update of a pool is passed over: Azure's own module uses one to send the pool's settings again. */
-export function readAzapiUpdate(block: Block): Resource[] {
+export function readAzapiUpdate(block: ResourceBlock): Resource[] {
   if (typeOf(block) !== CLUSTER) return [];
   const properties = bodyOf(block).get("properties");
   const setting = SIZE_SETTINGS.map((path) => properties.get(...path)).find(
@@ -53,12 +53,12 @@ export function readAzapiUpdate(block: Block): Resource[] {
   return setting ? [unread(block.meta.name, setting, cause, CHECK_LIVE)] : [];
 }
 
-function typeOf({ values }: Block): string {
+function typeOf({ values }: ResourceBlock): string {
   return ifKnown(values.get("type").lowerText())?.split("@")[0] ?? "";
 }
 
 /** Before version 2, the body was JSON in a string. */
-function bodyOf({ values }: Block): Field {
+function bodyOf({ values }: ResourceBlock): Field {
   const written = values.get("body");
   return typeof written.value === "string" ? written.withValue(parsed(written.value)) : written;
 }

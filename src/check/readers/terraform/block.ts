@@ -3,7 +3,7 @@ import type { Field, Key } from "../../input/field.ts";
 import type { ResourceMeta, ResourceRef } from "../../model.ts";
 
 /** One resource instance, from a plan, a state or source. */
-export interface Block {
+export interface ResourceBlock {
   readonly type: string;
   /** As a plan has them: each type of nested block is a list. */
   readonly values: Field;
@@ -36,7 +36,7 @@ export function canonicalType(type: string): string {
 }
 
 /** For an id that the provider never fills in. Undefined if it is not set. */
-export function optionalLink(block: Block, field: Field, type: string): ResourceRef | undefined {
+export function optionalLink(block: ResourceBlock, field: Field, type: string): ResourceRef | undefined {
   return field.text() === undefined ? undefined : block.link(field, type);
 }
 
@@ -44,7 +44,7 @@ export function optionalLink(block: Block, field: Field, type: string): Resource
  * An attribute that the provider fills in, or absent if the plan leaves it as it was. A plan carries such a value over
  * from the state even where the configuration no longer sets it, or sets it through other resources.
  */
-export function newValue(block: Block, ...path: readonly Key[]): Field {
+export function newValue(block: ResourceBlock, ...path: readonly Key[]): Field {
   const field = block.optional(block.values.get(...path));
   const isCarriedOver = block.before && isDeepStrictEqual(block.before.get(...path).value, field.value);
   return isCarriedOver ? field.withValue(undefined) : field;

@@ -2,11 +2,11 @@ import type { Field } from "../../input/field.ts";
 import { ifKnown } from "../../known.ts";
 import type { Resource, ResourceRef } from "../../model.ts";
 import { autoscaleRange, rollingSurge, skuOf } from "../values.ts";
-import type { Block } from "./block.ts";
+import type { ResourceBlock } from "./block.ts";
 import { POOL } from "./network.ts";
 
 /** The Linux, Windows and orchestrated resources, and the older one, whose names are the second of each pair. */
-export function readScaleSet(block: Block): Resource[] {
+export function readScaleSet(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const interfaces = values.get("network_interface").or(values.get("network_profile")).items();
   const configurations = interfaces.flatMap((nic) => nic.get("ip_configuration").items());
@@ -36,7 +36,7 @@ export function readScaleSet(block: Block): Resource[] {
   ];
 }
 
-export function readInterface(block: Block): Resource[] {
+export function readInterface(block: ResourceBlock): Resource[] {
   const configurations = block.values.get("ip_configuration").items();
   return [
     {
@@ -53,12 +53,12 @@ export function readInterface(block: Block): Resource[] {
   ];
 }
 
-export function readVirtualMachine(block: Block): Resource[] {
+export function readVirtualMachine(block: ResourceBlock): Resource[] {
   const interfaces = block.links(block.values.get("network_interface_ids"), "azurerm_network_interface");
   return [{ ...block.meta, kind: "virtual-machine", interfaces }];
 }
 
-export function readAutoscaler(block: Block): Resource[] {
+export function readAutoscaler(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const capacities = values
     .get("profile")
@@ -70,7 +70,12 @@ export function readAutoscaler(block: Block): Resource[] {
   return [{ ...meta, kind: "autoscale-setting", target, ...autoscaleRange(capacities) }];
 }
 
-function refsIn(block: Block, configurations: readonly Field[], key: string, type: string): ResourceRef[] {
+function refsIn(
+  block: ResourceBlock,
+  configurations: readonly Field[],
+  key: string,
+  type: string,
+): ResourceRef[] {
   const fields = configurations.map((ip) => ip.get(key)).filter((field) => field.text() !== undefined);
   return fields.map((field) => block.link(field, type));
 }

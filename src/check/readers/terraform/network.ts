@@ -10,7 +10,7 @@ import type {
   SubnetEgress,
 } from "../../model.ts";
 import { addressPrefixes, isV2, prefixSize, setBesideList, settingOf, skuOf, zonesOf } from "../values.ts";
-import { type Block, newValue, optionalLink } from "./block.ts";
+import { newValue, optionalLink, type ResourceBlock } from "./block.ts";
 
 export const POOL = "azurerm_lb_backend_address_pool";
 
@@ -20,7 +20,7 @@ const PROVIDER_DEFAULT_PREFIX_LENGTH = 28;
 
 const SKU_UNSET = new Unknown("sku is not given, and its default changed in azurerm 4", "Set sku.");
 
-export function readAddress(block: Block): Resource[] {
+export function readAddress(block: ResourceBlock): Resource[] {
   const { values, meta, type } = block;
   const ipv6 = values.get("ip_version").lowerText() === "ipv6";
   const isPrefix = type === "azurerm_public_ip_prefix";
@@ -41,7 +41,7 @@ export function readAddress(block: Block): Resource[] {
   ];
 }
 
-export function readBalancer(block: Block): Resource[] {
+export function readBalancer(block: ResourceBlock): Resource[] {
   const sku = block.values.get("sku");
   const frontends = block.values
     .get("frontend_ip_configuration")
@@ -50,7 +50,7 @@ export function readBalancer(block: Block): Resource[] {
   return [{ ...block.meta, kind: "load-balancer", sku: sku.setting(skuOf(sku), SKU_UNSET), frontends }];
 }
 
-function readFrontend(block: Block, frontend: Field): Frontend {
+function readFrontend(block: ResourceBlock, frontend: Field): Frontend {
   const privateIp = block.optional(frontend.get("private_ip_address"));
   const isStatic = frontend.get("private_ip_address_allocation").lowerText() === "static";
   return {
@@ -63,7 +63,7 @@ function readFrontend(block: Block, frontend: Field): Frontend {
   };
 }
 
-function publicAddress(block: Block, frontend: Field): PublicIpRef | undefined {
+function publicAddress(block: ResourceBlock, frontend: Field): PublicIpRef | undefined {
   const [ip, prefix, subnet] = [
     frontend.get("public_ip_address_id"),
     frontend.get("public_ip_prefix_id"),
@@ -80,12 +80,12 @@ function publicAddress(block: Block, frontend: Field): PublicIpRef | undefined {
   return { ref: link, isPrefix: mayBePrefix };
 }
 
-export function readBackendPool(block: Block): Resource[] {
+export function readBackendPool(block: ResourceBlock): Resource[] {
   return [{ ...block.meta, kind: "backend-pool", balancer: balancerOf(block), live: false }];
 }
 
 /** An interface's association with a pool, or a bare address in one. */
-export function readMembership(block: Block): Resource[] {
+export function readMembership(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const nic = values.get("network_interface_id");
   const machine = nic.present ? block.link(nic, "azurerm_network_interface") : meta.id;
@@ -93,7 +93,7 @@ export function readMembership(block: Block): Resource[] {
   return [{ ...meta, kind: "pool-membership", pool, backend: machine, count: 1 }];
 }
 
-export function readInboundRule(block: Block): Resource[] {
+export function readInboundRule(block: ResourceBlock): Resource[] {
   const { values, meta, type } = block;
   // azurerm 3 replaced the one id with a list.
   const single = block.optional(values.get("backend_address_pool_id"));
@@ -121,7 +121,7 @@ export function readInboundRule(block: Block): Resource[] {
   ];
 }
 
-export function readOutboundRule(block: Block): Resource[] {
+export function readOutboundRule(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const ports = values.get("allocated_outbound_ports");
   const frontends = values.get("frontend_ip_configuration").items();
@@ -139,7 +139,7 @@ export function readOutboundRule(block: Block): Resource[] {
   ];
 }
 
-export function readProbe(block: Block): Resource[] {
+export function readProbe(block: ResourceBlock): Resource[] {
   const [path, interval] = [block.values.get("request_path"), block.values.get("interval_in_seconds")];
   return [
     {
@@ -153,7 +153,7 @@ export function readProbe(block: Block): Resource[] {
   ];
 }
 
-export function readNatGateway(block: Block): Resource[] {
+export function readNatGateway(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const zones = zonesOf(block.optional(values.get("zones")));
   return [
@@ -167,7 +167,7 @@ export function readNatGateway(block: Block): Resource[] {
   ];
 }
 
-export function readNatGatewayIp(block: Block): Resource[] {
+export function readNatGatewayIp(block: ResourceBlock): Resource[] {
   const { values, meta, type } = block;
   const isPrefix = type.includes("_prefix_");
   const ref = isPrefix
@@ -177,7 +177,7 @@ export function readNatGatewayIp(block: Block): Resource[] {
   return [{ ...meta, kind: "nat-gateway-ip", natGateway, publicIp: { ref, isPrefix } }];
 }
 
-export function readSecurityGroup(block: Block): Resource[] {
+export function readSecurityGroup(block: ResourceBlock): Resource[] {
   const { values, meta } = block;
   const group = securityGroupOf(values.get("resource_group_name"), values.get("name"), meta.id);
   const rules = newValue(block, "security_rule").items();
@@ -186,7 +186,7 @@ export function readSecurityGroup(block: Block): Resource[] {
   );
 }
 
-export function readSecurityRule({ values, meta }: Block): Resource[] {
+export function readSecurityRule({ values, meta }: ResourceBlock): Resource[] {
   const name = values.get("network_security_group_name");
   return [
     securityRule(values, meta, securityGroupOf(values.get("resource_group_name"), name, name.missing())),
@@ -218,12 +218,12 @@ function securityRule(rule: Field, meta: ResourceMeta, group: ResourceRef): Reso
   };
 }
 
-function idleTimeoutOf(block: Block): Setting<number> | undefined {
+function idleTimeoutOf(block: ResourceBlock): Setting<number> | undefined {
   const minutes = block.optional(block.values.get("idle_timeout_in_minutes"));
   return settingOf(minutes, minutes.count() || undefined);
 }
 
-export function readSubnet(block: Block): Resource[] {
+export function readSubnet(block: ResourceBlock): Resource[] {
   // azurerm 2 had the singular.
   const [many, one] = ["address_prefixes", "address_prefix"].map((key) =>
     addressPrefixes(block.optional(block.values.get(key))),
@@ -231,14 +231,14 @@ export function readSubnet(block: Block): Resource[] {
   return [{ ...block.meta, kind: "subnet", prefixes: many ?? one }];
 }
 
-export function readSubnetEgress(via: SubnetEgress["via"]): (block: Block) => Resource[] {
+export function readSubnetEgress(via: SubnetEgress["via"]): (block: ResourceBlock) => Resource[] {
   return (block) => {
     const subnet = block.link(block.values.get("subnet_id"), "azurerm_subnet");
     return [{ ...block.meta, kind: "subnet-egress", subnet, via }];
   };
 }
 
-function balancerOf(block: Block): ResourceRef {
+function balancerOf(block: ResourceBlock): ResourceRef {
   return block.link(block.values.get("loadbalancer_id"), "azurerm_lb");
 }
 

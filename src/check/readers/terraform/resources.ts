@@ -4,12 +4,12 @@ import type { Resource } from "../../model.ts";
 import { readCluster, readNodePool } from "./aks.ts";
 import * as aws from "./aws.ts";
 import { readAzapi, readAzapiUpdate } from "./azapi.ts";
-import { type Block, canonicalType } from "./block.ts";
+import { canonicalType, type ResourceBlock } from "./block.ts";
 import { readAutoscaler, readInterface, readScaleSet, readVirtualMachine } from "./compute.ts";
 import * as network from "./network.ts";
 import { readHelmRelease, readKubernetesService, readManifestResource } from "./services.ts";
 
-const READERS = new Map<string, (block: Block) => Resource[]>([
+const READERS = new Map<string, (block: ResourceBlock) => Resource[]>([
   ["azurerm_kubernetes_cluster", readCluster],
   ["azurerm_kubernetes_cluster_node_pool", readNodePool],
   ["azapi_resource", readAzapi],
@@ -58,6 +58,6 @@ export function isChecked(type: string): boolean {
   return READERS.has(canonicalType(type));
 }
 
-export function readBlock(block: Block): Resource[] {
+export function readBlock(block: ResourceBlock): Resource[] {
   return READERS.get(canonicalType(block.type))?.(block) ?? [];
 }

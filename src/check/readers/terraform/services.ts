@@ -1,18 +1,18 @@
 // Services that the kubernetes and helm providers create, rearranged as manifests.
 
 import { addTo } from "../../../model/collections.ts";
-import { compose, mapItems, type Shape } from "../../input/compose.ts";
+import { compose, type FieldTree, mapItems } from "../../input/compose.ts";
 import { type Field, isObject } from "../../input/field.ts";
 import { isUnknown } from "../../known.ts";
 import type { Resource } from "../../model.ts";
 import { ANNOTATION_PREFIX } from "../formats.ts";
-import { readManifest } from "../kubernetes.ts";
-import type { Block } from "./block.ts";
+import { readManifest } from "../manifests/service.ts";
+import type { ResourceBlock } from "./block.ts";
 
 /** Annotations by name. The providers turn every value into text. */
 type Annotations = readonly (readonly [string, Field])[];
 
-export function readKubernetesService(block: Block): Resource[] {
+export function readKubernetesService(block: ResourceBlock): Resource[] {
   const spec = block.values.get("spec", 0);
   if (spec.get("type").value !== "LoadBalancer") return [];
   const written = block.values.get("metadata", 0, "annotations");
@@ -45,7 +45,7 @@ export function readKubernetesService(block: Block): Resource[] {
 }
 
 /** For `kubernetes_manifest` and `kubectl_manifest`, which pass an object on as it is. */
-export function readManifestResource(block: Block): Resource[] {
+export function readManifestResource(block: ResourceBlock): Resource[] {
   const object = block.values.get("manifest").or(block.values.get("yaml_body"));
   if (object.get("kind").value !== "Service" || object.get("spec", "type").value !== "LoadBalancer")
     return [];
@@ -59,7 +59,7 @@ export function readManifestResource(block: Block): Resource[] {
 }
 
 /** Each map of annotations in its `values` and `set` arguments is judged as part of a Service. */
-export function readHelmRelease(block: Block): Resource[] {
+export function readHelmRelease(block: ResourceBlock): Resource[] {
   const byPath = new Map<string, (readonly [string, Field])[]>();
   const search = (field: Field, path: string): void => {
     if (/annotations$/i.test(path)) for (const entry of entriesOf(field)) addTo(byPath, path, entry);
@@ -77,7 +77,11 @@ export function readHelmRelease(block: Block): Resource[] {
 }
 
 /** Without a spec, only the annotations that are known are judged. */
-function service({ values, meta }: Block, annotations: Annotations, spec: Shape | undefined): Resource[] {
+function service(
+  { values, meta }: ResourceBlock,
+  annotations: Annotations,
+  spec: FieldTree | undefined,
+): Resource[] {
   const known = annotations.filter(([, { value }]) => value !== undefined && typeof value !== "object");
   const manifest = compose(values, {
     metadata: {

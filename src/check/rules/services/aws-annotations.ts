@@ -6,7 +6,8 @@ import { judgeAwsService } from "../../../cloud/aws/rules/verdict.ts";
 import type { Service } from "../../../model/service.ts";
 import type { Severity } from "../../finding.ts";
 import { isUnfilled } from "../../known.ts";
-import { fromVerdict, type Problem, type Problems } from "./problem.ts";
+import { FIRST_NODE_PORT, KUBE_PROXY_HEALTH_PORT } from "./node-ports.ts";
+import { type ControllerProblem, fromVerdict, type PossibleProblems } from "./problem.ts";
 
 export const CLASSIC_ONLY = [
   "connection-idle-timeout",
@@ -15,40 +16,37 @@ export const CLASSIC_ONLY = [
   "access-log-emit-interval",
 ];
 
-const FIRST_NODE_PORT = 30_000;
-const KUBE_PROXY_HEALTH_PORT = 10_256;
-
 /** Read by the AWS Load Balancer Controller, and not by cloud-provider-aws. */
 export function isControllerOnly(key: string): boolean {
   return key === `${PREFIX}scheme` || isLbcOnly(key);
 }
 
 /** A test of an annotation's value, with what it expects as a phrase to follow "Set it to". */
-export type Format = readonly [test: (text: string) => boolean, expected: string];
+export type ValueFormat = readonly [test: (text: string) => boolean, expected: string];
 
-export const oneOf = (...choices: string[]): Format => [
+export const oneOf = (...choices: string[]): ValueFormat => [
   (text) => choices.includes(text),
   choices.map((choice) => `"${choice}"`).join(" or "),
 ];
-export const between = (min: number, max: number): Format => [
+export const between = (min: number, max: number): ValueFormat => [
   (text) => /^\+?\d+$/.test(text) && Number(text) >= min && Number(text) <= max,
   `a whole number from ${min} to ${max}`,
 ];
-export const listOf = (test: (item: string) => boolean, items: string): Format => [
+export const listOf = (test: (item: string) => boolean, items: string): ValueFormat => [
   (text) => splitList(text).every(test),
   `a comma-separated list of ${items}`,
 ];
 
 /** The spellings of Go's ParseBool. */
 export const isGoTrue = (text = ""): boolean => /^(1|t|T|true|True|TRUE)$/.test(text);
-export const BOOLEAN: Format = [
+export const BOOLEAN: ValueFormat = [
   (text) => isGoTrue(text) || /^(0|f|F|false|False|FALSE)$/.test(text),
   '"true" or "false"',
 ];
 export const isCertificateArn = (text: string): boolean =>
   /^arn:[a-z-]+:(acm|iam):[a-z\d-]*:\d+:[^\s,]+$/.test(text);
 
-export const COMMON_FORMATS: Readonly<Record<string, Format>> = {
+export const COMMON_FORMATS: Readonly<Record<string, ValueFormat>> = {
   "healthcheck-interval": between(5, 300),
   "healthcheck-healthy-threshold": between(2, 10),
   "healthcheck-unhealthy-threshold": between(2, 10),
@@ -56,7 +54,7 @@ export const COMMON_FORMATS: Readonly<Record<string, Format>> = {
   "access-log-enabled": BOOLEAN,
 };
 
-export const NETWORK_FORMATS: Readonly<Record<string, Format>> = {
+export const NETWORK_FORMATS: Readonly<Record<string, ValueFormat>> = {
   "healthcheck-protocol": [(text) => /^(tcp|https?)$/i.test(text), "TCP, HTTP or HTTPS"],
   "eip-allocations": listOf((id) => /^eipalloc-\w+$/.test(id), "ids like eipalloc-0abc"),
   "private-ipv4-addresses": listOf(isIPv4, "IPv4 addresses"),
@@ -93,13 +91,13 @@ export class AwsAnnotations {
     name: string,
     what: string,
     remedy: string,
-    rest: Partial<Problem> = {},
-  ): Problem {
+    rest: Partial<ControllerProblem> = {},
+  ): ControllerProblem {
     const annotation = PREFIX + name;
     return { severity, cause: `The annotation ${annotation} ${what}.`, remedy, annotation, ...rest };
   }
 
-  malformed(formats: Readonly<Record<string, Format>>): Problems {
+  malformed(formats: Readonly<Record<string, ValueFormat>>): PossibleProblems {
     return Object.entries(formats).map(([name, [test, expected]]) => {
       const text = this.get(name);
       if (text === undefined || test(text)) return undefined;
@@ -108,7 +106,7 @@ export class AwsAnnotations {
     });
   }
 
-  ignored(names: readonly string[], where: string, remedy = "Remove it."): Problems {
+  ignored(names: readonly string[], where: string, remedy = "Remove it."): PossibleProblems {
     return names
       .filter((name) => this.get(name) !== undefined)
       .map((name) =>
@@ -123,8 +121,8 @@ export class AwsAnnotations {
   }
 }
 
-/** Weir's own search for what a misspelt key was meant to be serves for any controller. */
-export function unknownAnnotations(service: Service): Problem[] {
+/** A misspelt key is wrong under any controller, so this uses Weir's own suggestions for it. */
+export function unknownAnnotations(service: Service): ControllerProblem[] {
   const annotations = { ...service.annotations, [`${PREFIX}type`]: "nlb" };
   const { refusals, warnings } = judgeAwsService({ ...service, annotations }, "stock");
   const unknown = [...refusals, ...warnings].filter(
@@ -137,7 +135,7 @@ export function checkFixedAddresses(
   given: AwsAnnotations,
   isInternal: boolean,
   severity: Severity,
-): Problems {
+): PossibleProblems {
   const subnets = given.list("subnets").length;
   const unfit = isInternal ? "eip-allocations" : "private-ipv4-addresses";
   const scheme = isInternal ? "internal" : "internet-facing";
@@ -163,7 +161,7 @@ export function checkFixedAddresses(
 }
 
 /** Where the health check goes. With node targets, a number is a port of the node. */
-export function checkHealthCheckTarget(given: AwsAnnotations, targetsNodes: boolean): Problems {
+export function checkHealthCheckTarget(given: AwsAnnotations, targetsNodes: boolean): PossibleProblems {
   const { ports, localTraffic } = given.service;
   const checksKubeProxy = localTraffic && targetsNodes;
   const protocol = given.get("healthcheck-protocol")?.toUpperCase() ?? (checksKubeProxy ? "HTTP" : "TCP");
@@ -208,7 +206,7 @@ export function checkHealthCheckTarget(given: AwsAnnotations, targetsNodes: bool
   ];
 }
 
-export function checkAccessLogs(given: AwsAnnotations): Problem | false {
+export function checkAccessLogs(given: AwsAnnotations): ControllerProblem | false {
   const lacksBucket =
     isGoTrue(given.get("access-log-enabled")) &&
     !given.get("access-log-s3-bucket-name") &&
@@ -224,7 +222,7 @@ export function checkAccessLogs(given: AwsAnnotations): Problem | false {
   );
 }
 
-export function rangesBesideOwnGroups(given: AwsAnnotations): Problem | false {
+export function rangesBesideOwnGroups(given: AwsAnnotations): ControllerProblem | false {
   const isLimited = given.service.sourceRanges.some((range) => !range.endsWith("/0"));
   return (
     isLimited &&
@@ -238,7 +236,7 @@ export function rangesBesideOwnGroups(given: AwsAnnotations): Problem | false {
   );
 }
 
-export function clientIpWithUdp(given: AwsAnnotations): Problem | false {
+export function clientIpWithUdp(given: AwsAnnotations): ControllerProblem | false {
   return (
     given.service.ports.some(({ protocol }) => protocol === "UDP") &&
     given.list("target-group-attributes").includes("preserve_client_ip.enabled=false") &&

@@ -17,7 +17,6 @@ import {
   checkFixedAddresses,
   checkHealthCheckTarget,
   clientIpWithUdp,
-  type Format,
   hasIpv6Range,
   isCertificateArn,
   isGoTrue,
@@ -25,13 +24,14 @@ import {
   NETWORK_FORMATS,
   oneOf,
   rangesBesideOwnGroups,
+  type ValueFormat,
 } from "./aws-annotations.ts";
-import { type Problem, type Problems, present } from "./problem.ts";
+import { type ControllerProblem, type PossibleProblems, present } from "./problem.ts";
 
 const NAME = "the AWS Load Balancer Controller";
 const PAIRS = listOf((pair) => /^[^=]+=/.test(pair), "key=value pairs");
 
-const FORMATS: Readonly<Record<string, Format>> = {
+const FORMATS: Readonly<Record<string, ValueFormat>> = {
   ...COMMON_FORMATS,
   ...NETWORK_FORMATS,
   scheme: oneOf("internal", "internet-facing"),
@@ -56,7 +56,7 @@ export function targetsPods({ annotations }: Service): boolean {
   return annotations[`${PREFIX}type`] === "nlb-ip" || annotations[`${PREFIX}nlb-target-type`] === "ip";
 }
 
-export function underLoadBalancerController(service: Service): Problem[] {
+export function underLoadBalancerController(service: Service): ControllerProblem[] {
   const given = new AwsAnnotations(service, NAME);
   return present([
     ...given.malformed(FORMATS),
@@ -78,7 +78,7 @@ export function underLoadBalancerController(service: Service): Problem[] {
 }
 
 /** `scheme` comes first, then `internal`. With neither the load balancer is internal, unlike cloud-provider-aws's. */
-function checkScheme(given: AwsAnnotations): Problems {
+function checkScheme(given: AwsAnnotations): PossibleProblems {
   const { sourceRanges } = given.service;
   const [scheme, internal] = [given.get("scheme"), given.get("internal")];
   const isDefault = scheme === undefined && internal === undefined;
@@ -111,7 +111,7 @@ function checkScheme(given: AwsAnnotations): Problems {
   ];
 }
 
-function checkDualStack(given: AwsAnnotations): Problems {
+function checkDualStack(given: AwsAnnotations): PossibleProblems {
   if (given.get("ip-address-type") === "dualstack") return [];
   const { sourceRanges, families } = given.service;
   const managesGroup = given.get("security-groups") === undefined && !isGoTrue(given.get("disable-nlb-sg"));
@@ -137,7 +137,7 @@ function checkDualStack(given: AwsAnnotations): Problems {
   ];
 }
 
-function checkListeners(given: AwsAnnotations): Problems {
+function checkListeners(given: AwsAnnotations): PossibleProblems {
   const { ports } = given.service;
   const unused = given.unusedTlsPorts();
   const shared = ports.find(({ port, protocol }) =>
@@ -167,7 +167,7 @@ function checkListeners(given: AwsAnnotations): Problems {
   ];
 }
 
-function checkTargets(given: AwsAnnotations): Problems {
+function checkTargets(given: AwsAnnotations): PossibleProblems {
   const { service } = given;
   const type = given.get("nlb-target-type");
   const targetsNodes = !targetsPods(service);

@@ -15,7 +15,7 @@ import { AwsAnnotations, isGoTrue } from "./aws-annotations.ts";
 import { targetsPods } from "./aws-load-balancer-controller.ts";
 import { isNetwork } from "./cloud-provider-aws.ts";
 
-import type { Nodes, ServiceWithController } from "./served.ts";
+import type { NodeEstimate, ServiceWithController } from "./declared-service.ts";
 
 function isClassic({ service, controller }: ServiceWithController): boolean {
   if (controller === "aws-load-balancer-controller") return false;
@@ -24,7 +24,7 @@ function isClassic({ service, controller }: ServiceWithController): boolean {
 }
 
 /** A count that a Service takes of one of AWS's limits. */
-interface Usage {
+interface QuotaUsage {
   readonly limit: AwsSizeLimitName;
   readonly count: number;
   /** A clause that gives the count. */
@@ -35,11 +35,11 @@ interface Usage {
 
 export function checkOnAws(
   served: ServiceWithController,
-  nodes: Nodes | undefined,
+  nodes: NodeEstimate | undefined,
   { quota }: RuleOptions,
 ): Finding[] {
   const { service, manifest, isOnCloud } = served;
-  const report = ({ limit, count, arithmetic, remedy, field = "ports" }: Usage): Finding[] => {
+  const report = ({ limit, count, arithmetic, remedy, field = "ports" }: QuotaUsage): Finding[] => {
     const excess = awsExcess(limit, count, quota);
     if (!excess) return [];
     return [
@@ -68,7 +68,7 @@ function listenerCount({ ports }: Service): number {
   return new Set(ports.map(({ port }) => port)).size;
 }
 
-function listenerUsage(served: ServiceWithController): Usage[] {
+function listenerUsage(served: ServiceWithController): QuotaUsage[] {
   const classic = isClassic(served);
   // Weir's own verdict has named too many listeners already.
   if (served.controller === "weir" && !classic) return [];
@@ -79,7 +79,7 @@ function listenerUsage(served: ServiceWithController): Usage[] {
   ];
 }
 
-function targetUsage(served: ServiceWithController, nodes: number): Usage[] {
+function targetUsage(served: ServiceWithController, nodes: number): QuotaUsage[] {
   const { service, controller } = served;
   const given = new AwsAnnotations(service, controller);
   const honoursPodTargets =
@@ -128,10 +128,10 @@ function ipv4RangeCount({ sourceRanges }: Service): number {
 function securityGroupUsage(
   { service, controller, manifest }: ServiceWithController,
   quota: RuleOptions["quota"],
-): Usage[] {
+): QuotaUsage[] {
   const given = new AwsAnnotations(service, controller);
   const named = given.list("security-groups").length + given.list("extra-security-groups").length;
-  const groups: Usage = {
+  const groups: QuotaUsage = {
     limit: "securityGroupsPerInterface",
     count: named,
     arithmetic: `It names ${named} security groups`,

@@ -4,27 +4,27 @@ import { CONFIGURATIONS_KEY } from "../../../cloud/azure/rules/balancer-request.
 import { formatRange } from "../../../cloud/azure/rules/cidr.ts";
 import { AZURE_SIZE_LIMITS } from "../../../cloud/azure/rules/size-limits.ts";
 import { readSpec, type ServiceSpec } from "../../../cloud/azure/rules/spec.ts";
-import { addTo, unique } from "../../../model/collections.ts";
+import { groupBy, unique } from "../../../model/collections.ts";
 import { placementOf } from "../../../model/placement.ts";
 import type { SizeLimit } from "../../../model/size-limit.ts";
 import { counted, sentences } from "../../../runtime/words.ts";
 import { type Finding, findingOn, type RuleId } from "../../finding.ts";
 import { overflow } from "../refusals.ts";
-import type { Entry, Nodes, ServiceWithController } from "./served.ts";
+import type { DeclaredService, NodeEstimate, ServiceWithController } from "./declared-service.ts";
 
-interface OnAzure extends ServiceWithController {
+interface AzureService extends ServiceWithController {
   readonly spec: ServiceSpec;
   /** On each of its frontends. */
   readonly rules: number;
 }
 
 /** Something that several Services share, and what each of them takes of it. */
-interface Shared {
+interface SharedLimit {
   readonly rule: RuleId;
   readonly limit: SizeLimit;
-  readonly users: readonly OnAzure[];
+  readonly users: readonly AzureService[];
   /** Called once for each user, in order. */
-  cost(user: OnAzure, nodes: number): number;
+  cost(user: AzureService, nodes: number): number;
   readonly describe: string;
   readonly remedy: string;
   readonly needsNodes?: boolean;
@@ -32,10 +32,10 @@ interface Shared {
 
 export function checkOnAzure(
   served: readonly ServiceWithController[],
-  nodes: Nodes | undefined,
-  failsOnAws: (entry: Entry) => boolean,
+  nodes: NodeEstimate | undefined,
+  failsOnAws: (entry: DeclaredService) => boolean,
 ): Finding[] {
-  const all = served.map((entry): OnAzure => {
+  const all = served.map((entry): AzureService => {
     const spec = readSpec(entry.service, placementOf(entry.service) ?? "stock", {
       sku: "Standard",
       sharedProbe: undefined,
@@ -69,13 +69,11 @@ export function checkOnAzure(
 }
 
 function groupsOf<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) addTo(groups, keyOf(item), item);
-  return [...groups.values()];
+  return [...groupBy(items, keyOf).values()];
 }
 
 /** The entry of `multipleStandardLoadBalancerConfigurations` that a Service must be on, if it names just one. */
-function entryOf({ spec }: OnAzure): string | undefined {
+function entryOf({ spec }: AzureService): string | undefined {
   const [name, other] = spec.balancer.configurations ?? [];
   return other === undefined ? name?.toLowerCase() : undefined;
 }
@@ -84,18 +82,18 @@ function entryOf({ spec }: OnAzure): string | undefined {
  * A cluster has one security group, and one public and one internal load balancer for each placement. If any Service
  * chooses among several, the others may be on any, so each balancer is counted with just those that name it.
  */
-function sharedOnAzure(all: readonly OnAzure[]): Shared[] {
+function sharedOnAzure(all: readonly AzureService[]): SharedLimit[] {
   const hasSeveral = all.some(({ spec }) => spec.balancer.configurations);
-  const isOwn = ({ service }: OnAzure): boolean => placementOf(service) === "own";
+  const isOwn = ({ service }: AzureService): boolean => placementOf(service) === "own";
   const placed = hasSeveral ? all.filter((user) => isOwn(user) || entryOf(user) !== undefined) : all;
   // How many nodes each of several balancers has is not known.
   const onAllNodes = hasSeveral ? all.filter(isOwn) : all;
   const entries = unique(placed.flatMap((user) => entryOf(user) ?? []));
   const limits = AZURE_SIZE_LIMITS;
   const rule = "size-limit-exceeded";
-  const balancerOf = ({ spec, service }: OnAzure): string => `${spec.internal} ${placementOf(service)}`;
-  const families = ({ spec }: OnAzure): number => spec.requests.length;
-  const frontendOf = (user: OnAzure): string => {
+  const balancerOf = ({ spec, service }: AzureService): string => `${spec.internal} ${placementOf(service)}`;
+  const families = ({ spec }: AzureService): number => spec.requests.length;
+  const frontendOf = (user: AzureService): string => {
     const [request] = user.spec.requests;
     return `${balancerOf(user)} ${request?.address ?? request?.ipName ?? user.service.fullName}`;
   };
@@ -103,7 +101,7 @@ function sharedOnAzure(all: readonly OnAzure[]): Shared[] {
   const guarded = all.filter(({ spec }) => spec.access.managed && (spec.access.restricted || !spec.internal));
   return [
     ...(entries.length > 0 ? entries : [undefined]).map(
-      (entry): Shared => ({
+      (entry): SharedLimit => ({
         rule: "too-many-rules",
         limit: limits.rulesPerNic,
         users: placed.filter((user) => isOwn(user) || entryOf(user) === entry),
@@ -112,7 +110,7 @@ function sharedOnAzure(all: readonly OnAzure[]): Shared[] {
         remedy: `${fewerPorts} Or spread Services with no class over more load balancers, with ${CONFIGURATIONS_KEY}.`,
       }),
     ),
-    ...groupsOf(onAllNodes, balancerOf).flatMap((users): Shared[] => {
+    ...groupsOf(onAllNodes, balancerOf).flatMap((users): SharedLimit[] => {
       const name = `Azure's ${users[0]?.spec.internal ? "internal" : "public"} load balancer`;
       return [
         {
@@ -138,7 +136,7 @@ function sharedOnAzure(all: readonly OnAzure[]): Shared[] {
       ];
     }),
     ...groupsOf(onAllNodes, frontendOf).map(
-      (users): Shared => ({
+      (users): SharedLimit => ({
         rule,
         limit: limits.backendsPerFrontend,
         users,
@@ -153,7 +151,7 @@ function sharedOnAzure(all: readonly OnAzure[]): Shared[] {
 }
 
 /** Under Weir's class, Services with the same sources share a rule. Without it, their ports must be the same too. */
-function securityRuleKeys({ service, spec: { ports, access, floatingIp } }: OnAzure): string[] {
+function securityRuleKeys({ service, spec: { ports, access, floatingIp } }: AzureService): string[] {
   const sources = access.ranges.map(formatRange).sort();
   return groupsOf(ports, ({ protocol }) => protocol).map((same) => {
     // With floating IP off the rule is for node ports, which no two Services have in common.
@@ -163,16 +161,16 @@ function securityRuleKeys({ service, spec: { ports, access, floatingIp } }: OnAz
   });
 }
 
-function sharedSecurityGroup(users: readonly OnAzure[]): Shared[] {
+function sharedSecurityGroup(users: readonly AzureService[]): SharedLimit[] {
   const rule = "size-limit-exceeded";
   const seen = new Set<string>();
-  const newRules = new Map<OnAzure, number>();
+  const newRules = new Map<AzureService, number>();
   for (const user of users) {
     const before = seen.size;
     for (const key of securityRuleKeys(user)) seen.add(key);
     newRules.set(user, seen.size - before);
   }
-  const rulesOf = (user: OnAzure): number => newRules.get(user) ?? 0;
+  const rulesOf = (user: AzureService): number => newRules.get(user) ?? 0;
   return [
     {
       rule,

@@ -14,7 +14,6 @@ import {
   checkFixedAddresses,
   checkHealthCheckTarget,
   clientIpWithUdp,
-  type Format,
   hasIpv6Range,
   isCertificateArn,
   isControllerOnly,
@@ -22,8 +21,9 @@ import {
   NETWORK_FORMATS,
   oneOf,
   rangesBesideOwnGroups,
+  type ValueFormat,
 } from "./aws-annotations.ts";
-import { type Problem, type Problems, present } from "./problem.ts";
+import { type ControllerProblem, type PossibleProblems, present } from "./problem.ts";
 
 const NAME = "cloud-provider-aws";
 const USE_CONTROLLER = `set ${PREFIX}type to "external" for the AWS Load Balancer Controller`;
@@ -31,13 +31,13 @@ const USE_CONTROLLER = `set ${PREFIX}type to "external" for the AWS Load Balance
 const GROUP_IDS = listOf((id) => /^sg-\w+$/.test(id), "security group ids");
 const [isPort] = between(1, 65_535);
 
-const FORMATS: Readonly<Record<string, Format>> = {
+const FORMATS: Readonly<Record<string, ValueFormat>> = {
   ...COMMON_FORMATS,
   "ssl-cert": [isCertificateArn, "one ARN, like arn:aws:acm:REGION:123456789012:certificate/ID"],
   "healthcheck-port": [(text) => text === "traffic-port" || isPort(text), 'a port number or "traffic-port"'],
 };
 
-const CLASSIC_FORMATS: Readonly<Record<string, Format>> = {
+const CLASSIC_FORMATS: Readonly<Record<string, ValueFormat>> = {
   "proxy-protocol": oneOf("*"),
   "healthcheck-protocol": [(text) => /^(tcp|ssl|https?)$/i.test(text), "TCP, SSL, HTTP or HTTPS"],
   "healthcheck-timeout": between(2, 60),
@@ -50,7 +50,7 @@ const CLASSIC_FORMATS: Readonly<Record<string, Format>> = {
 };
 
 /** It splits these at commas, and passes any spaces on to AWS. */
-const WITHOUT_SPACES: Readonly<Record<string, Format>> = {
+const WITHOUT_SPACES: Readonly<Record<string, ValueFormat>> = {
   "eip-allocations": [
     (text) => /^eipalloc-\w+(,eipalloc-\w+)*$/.test(text),
     "ids like eipalloc-0abc, with commas and no spaces between them",
@@ -68,7 +68,7 @@ export function isNetwork({ annotations }: Service): boolean {
   return annotations[`${PREFIX}type`] === "nlb";
 }
 
-export function underCloudProviderAws(service: Service): Problem[] {
+export function underCloudProviderAws(service: Service): ControllerProblem[] {
   const given = new AwsAnnotations(service, NAME);
   const isInternal = ![undefined, "false"].includes(given.get("internal"));
   return present([
@@ -82,9 +82,9 @@ export function underCloudProviderAws(service: Service): Problem[] {
   ]);
 }
 
-function checkSpec(service: Service): Problems {
+function checkSpec(service: Service): PossibleProblems {
   const { ports, allocatesNodePorts } = service;
-  const refused = (field: string, what: string, remedy: string): Problem => ({
+  const refused = (field: string, what: string, remedy: string): ControllerProblem => ({
     severity: "error",
     cause: `${NAME} refuses ${what}.`,
     remedy,
@@ -123,7 +123,7 @@ function checkSpec(service: Service): Problems {
 }
 
 /** What decides who can reach it. */
-function checkAccess(given: AwsAnnotations, isInternal: boolean): Problems {
+function checkAccess(given: AwsAnnotations, isInternal: boolean): PossibleProblems {
   const { annotations, sourceRanges } = given.service;
   const internal = given.get("internal");
   const exposes = { exposes: true, isSelfContained: given.get("type") !== undefined };
@@ -181,7 +181,11 @@ function checkAccess(given: AwsAnnotations, isInternal: boolean): Problems {
 }
 
 /** Earlier releases ignore these annotations, so a cluster may well be running with them. */
-function refusedByRecentReleases(given: AwsAnnotations, name: string, when: string): Problem | false {
+function refusedByRecentReleases(
+  given: AwsAnnotations,
+  name: string,
+  when: string,
+): ControllerProblem | false {
   const what = `is refused ${when} by recent releases of ${NAME}, and ignored by earlier ones`;
   return (
     given.get(name) !== undefined &&
@@ -191,7 +195,7 @@ function refusedByRecentReleases(given: AwsAnnotations, name: string, when: stri
   );
 }
 
-function checkNetwork(given: AwsAnnotations, isInternal: boolean): Problems {
+function checkNetwork(given: AwsAnnotations, isInternal: boolean): PossibleProblems {
   const attributes = given.list("target-group-attributes");
   const unsupported = attributes.find(
     (pair) => !/^(preserve_client_ip|proxy_protocol_v2)\.enabled=(true|false)$/.test(pair),
@@ -223,7 +227,7 @@ function checkNetwork(given: AwsAnnotations, isInternal: boolean): Problems {
   ];
 }
 
-function checkClassic(given: AwsAnnotations): Problems {
+function checkClassic(given: AwsAnnotations): PossibleProblems {
   const type = given.get("type");
   const timeout = Number(given.get("healthcheck-timeout") ?? CLASSIC_CHECK_SECONDS.timeout);
   const interval = Number(given.get("healthcheck-interval") ?? CLASSIC_CHECK_SECONDS.interval);
@@ -257,7 +261,7 @@ function checkClassic(given: AwsAnnotations): Problems {
   ];
 }
 
-function checkTlsPorts(given: AwsAnnotations): Problems {
+function checkTlsPorts(given: AwsAnnotations): PossibleProblems {
   const text = given.get("ssl-ports");
   if (text === undefined || text === "*" || given.get("ssl-cert") === undefined) return [];
   const spaced = text.split(",").filter((item) => item !== item.trim() && item.trim() !== "");

@@ -6,15 +6,13 @@ import { CREATE_PRIVATE_LINK } from "../../../cloud/azure/rules/private-link.ts"
 import { judgeAzureService } from "../../../cloud/azure/rules/verdict.ts";
 import { type Service, type ServicePort, SOURCE_RANGES_ANNOTATION } from "../../../model/service.ts";
 import type { ServiceProblem } from "../../../model/verdict.ts";
-import { fromVerdict, type Problem, type Problems, present } from "./problem.ts";
+import { FIRST_NODE_PORT, KUBE_PROXY_HEALTH_PORT } from "./node-ports.ts";
+import { type ControllerProblem, fromVerdict, type PossibleProblems, present } from "./problem.ts";
 
 const INTERNAL = annotationKey("load-balancer-internal");
 const ALLOWED_RANGES = annotationKey("allowed-ip-ranges");
 const PROBE_PROTOCOL = annotationKey("load-balancer-health-probe-protocol");
 const PROBE_PATH = annotationKey("load-balancer-health-probe-request-path");
-
-const KUBE_PROXY_HEALTH_PORT = 10_256;
-const FIRST_NODE_PORT = 30_000;
 
 /** Weir's codes for what both controllers refuse. */
 const REFUSED = [
@@ -42,7 +40,7 @@ const DOUBTFUL = [
 /** Weir refuses these unless they are true or false. cloud-provider-azure takes any other value as false. */
 const LENIENT_FLAG = /no_lb_rule$|deny-all-except-load-balancer-source-ranges$/;
 
-export function underCloudProviderAzure(service: Service): Problem[] {
+export function underCloudProviderAzure(service: Service): ControllerProblem[] {
   const { refusals, warnings } = judgeAzureService(service, "stock");
   const shared = [...refusals, ...warnings].filter(({ annotation }) => annotation !== INTERNAL);
   const isRefused = ({ code, annotation = "" }: ServiceProblem): boolean =>
@@ -65,7 +63,7 @@ function isTrue({ annotations }: Service, key: string): boolean {
 }
 
 /** The choice of load balancer compares with "true" exactly, though the other flags ignore letter case. */
-function notExactlyTrue({ annotations }: Service): Problem | undefined {
+function notExactlyTrue({ annotations }: Service): ControllerProblem | undefined {
   const value = annotations[INTERNAL];
   if (value === undefined || value === "true" || /^\s*(false|no|0|)\s*$/i.test(value)) return undefined;
   return {
@@ -78,7 +76,7 @@ function notExactlyTrue({ annotations }: Service): Problem | undefined {
 }
 
 /** It merges the two annotations, and refuses either beside the field. */
-function twoSourceLists({ annotations, sourceRanges }: Service): Problem | undefined {
+function twoSourceLists({ annotations, sourceRanges }: Service): ControllerProblem | undefined {
   const annotated = annotations[SOURCE_RANGES_ANNOTATION]?.split(",").map((range) => range.trim());
   const hasField = sourceRanges.length > 0 && sourceRanges.join() !== annotated?.join();
   const key = [ALLOWED_RANGES, SOURCE_RANGES_ANNOTATION].find((one) => annotations[one]?.trim());
@@ -91,7 +89,7 @@ function twoSourceLists({ annotations, sourceRanges }: Service): Problem | undef
   };
 }
 
-function checkProbes(service: Service): Problems {
+function checkProbes(service: Service): PossibleProblems {
   const { annotations, localTraffic } = service;
   const ofPort = (
     port: ServicePort,
@@ -125,7 +123,7 @@ function checkProbes(service: Service): Problems {
   ];
 }
 
-function probeOfNodeItself({ annotations, ports }: Service, key: string): Problem | undefined {
+function probeOfNodeItself({ annotations, ports }: Service, key: string): ControllerProblem | undefined {
   const number = Number(annotations[key] || Number.NaN);
   const isServed =
     number === KUBE_PROXY_HEALTH_PORT ||
@@ -139,7 +137,7 @@ function probeOfNodeItself({ annotations, ports }: Service, key: string): Proble
   };
 }
 
-function probedWithProxyHeader(service: Service): Problem | undefined {
+function probedWithProxyHeader(service: Service): ControllerProblem | undefined {
   const { annotations, localTraffic, ports } = service;
   const proxyKey = annotationKey("pls-proxy-protocol");
   const isProxied = isTrue(service, CREATE_PRIVATE_LINK) && isTrue(service, proxyKey);

@@ -11,7 +11,7 @@ import { isControllerOnly, unknownAnnotations } from "./aws-annotations.ts";
 import { underLoadBalancerController } from "./aws-load-balancer-controller.ts";
 import { isNetwork, underCloudProviderAws } from "./cloud-provider-aws.ts";
 import { underCloudProviderAzure } from "./cloud-provider-azure.ts";
-import { fromVerdict, type Problem } from "./problem.ts";
+import { type ControllerProblem, fromVerdict } from "./problem.ts";
 
 /** The second is EKS Auto Mode, which documents the same annotations. */
 const LOAD_BALANCER_CONTROLLER_CLASSES = ["service.k8s.aws/nlb", "eks.amazonaws.com/nlb"];
@@ -27,7 +27,7 @@ const OTHER_PROVIDER = new RegExp(
     .join("|"),
 );
 
-export interface Assignment {
+export interface ControllerAssignment {
   readonly controller: Controller;
   /** Taken from the Service's other annotations. The AWS Load Balancer Controller's webhook may or may not claim it. */
   readonly isGuess: boolean;
@@ -52,8 +52,8 @@ export function controllerOf(
   service: Service,
   cloud: Cloud,
   given: Controller | undefined,
-): Assignment | undefined {
-  const certain = (controller: Controller): Assignment => ({ controller, isGuess: false });
+): ControllerAssignment | undefined {
+  const certain = (controller: Controller): ControllerAssignment => ({ controller, isGuess: false });
   const placement = placementOf(service);
   if (placement === "own") return certain("weir");
   if (!placement) {
@@ -72,22 +72,26 @@ export function controllerOf(
   };
 }
 
-export function problemsOf(service: Service, options: RuleOptions, annotationsOnly: boolean): Problem[] {
-  const on = (cloud: Cloud): Problem[] => {
+export function problemsOf(
+  service: Service,
+  options: RuleOptions,
+  annotationsOnly: boolean,
+): ControllerProblem[] {
+  const on = (cloud: Cloud): ControllerProblem[] => {
     const assignment = controllerOf(service, cloud, options.controller);
-    return assignment ? under(assignment, cloud, service, annotationsOnly) : [];
+    return assignment ? problemsUnder(assignment, cloud, service, annotationsOnly) : [];
   };
   const cloud = cloudOf(service, options);
   if (cloud === "other") return [];
   return cloud ? on(cloud) : onEitherCloud(on("azure"), on("aws"));
 }
 
-function under(
-  { controller, isGuess }: Assignment,
+function problemsUnder(
+  { controller, isGuess }: ControllerAssignment,
   cloud: Cloud,
   service: Service,
   annotationsOnly: boolean,
-): Problem[] {
+): ControllerProblem[] {
   if (controller === "weir") {
     const placement = placementOf(service) ?? "stock";
     return underWeir(
@@ -105,14 +109,17 @@ function under(
   return [...unknownAnnotations(service), ...problems];
 }
 
-function underWeir({ unsupported, refusals, warnings }: Verdict): Problem[] {
+function underWeir({ unsupported, refusals, warnings }: Verdict): ControllerProblem[] {
   return [
     ...fromVerdict(unsupported ? [unsupported, ...refusals] : refusals, "error"),
     ...fromVerdict(warnings, "warning"),
   ];
 }
 
-function alsoRefused({ annotation, field }: Problem, others: readonly Problem[]): boolean {
+function alsoRefused(
+  { annotation, field }: ControllerProblem,
+  others: readonly ControllerProblem[],
+): boolean {
   return others.some(
     (other) => other.severity === "error" && other.annotation === annotation && other.field === field,
   );
@@ -120,10 +127,10 @@ function alsoRefused({ annotation, field }: Problem, others: readonly Problem[])
 
 /** Helm values may set a class elsewhere, so there an error stands only if both controllers refuse it. */
 function likelyCloudProvider(
-  own: readonly Problem[],
-  other: readonly Problem[],
+  own: readonly ControllerProblem[],
+  other: readonly ControllerProblem[],
   annotationsOnly: boolean,
-): Problem[] {
+): ControllerProblem[] {
   return own.map((problem) => {
     if (problem.severity !== "error" || alsoRefused(problem, other)) return problem;
     const remedy = `${problem.remedy} If the AWS Load Balancer Controller claims new Services, pass --controller aws-load-balancer-controller.`;
@@ -134,10 +141,10 @@ function likelyCloudProvider(
 /** It has that controller's annotations, but only the controller's webhook keeps it from cloud-provider-aws. */
 function likelyLoadBalancerController(
   service: Service,
-  own: readonly Problem[],
-  provider: readonly Problem[],
-): Problem[] {
-  const assuming = (problem: Problem, assumption: string): Problem => ({
+  own: readonly ControllerProblem[],
+  provider: readonly ControllerProblem[],
+): ControllerProblem[] {
+  const assuming = (problem: ControllerProblem, assumption: string): ControllerProblem => ({
     ...problem,
     severity: "warning",
     cause: `${problem.cause} ${assumption}`,
@@ -163,12 +170,15 @@ function likelyLoadBalancerController(
 }
 
 /** A fault in a cloud's own annotation is one wherever it runs. For the rest, it depends on the cloud. */
-function onEitherCloud(azure: readonly Problem[], aws: readonly Problem[]): Problem[] {
+function onEitherCloud(
+  azure: readonly ControllerProblem[],
+  aws: readonly ControllerProblem[],
+): ControllerProblem[] {
   // A Service that pins an address is plainly not for AWS.
   const forAws = aws.filter(({ field }) => field !== "loadBalancerIP");
-  const refuses = (problems: readonly Problem[]): boolean =>
+  const refuses = (problems: readonly ControllerProblem[]): boolean =>
     problems.some(({ severity, annotation }) => severity === "error" && !annotation);
-  const conditionalOn = (name: string, problem: Problem): Problem => {
+  const conditionalOn = (name: string, problem: ControllerProblem): ControllerProblem => {
     if (problem.annotation) return problem;
     const severity = problem.severity !== "error" || (refuses(azure) && refuses(aws)) ? "warning" : "unknown";
     const remedy = `${problem.remedy} Its cloud is not shown; name it with --cloud.`;

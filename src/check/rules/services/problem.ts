@@ -1,8 +1,8 @@
 import type { ServiceProblem } from "../../../model/verdict.ts";
 import type { Severity } from "../../finding.ts";
 
-/** What one controller does wrong by a Service. */
-export interface Problem {
+/** What goes wrong when one controller serves a Service. */
+export interface ControllerProblem {
   readonly severity: Severity;
   readonly cause: string;
   readonly remedy: string;
@@ -17,9 +17,9 @@ export interface Problem {
 }
 
 /** Entries may be false or undefined, so that a list of conditions reads as a table. */
-export type Problems = readonly (Problem | false | undefined)[];
+export type PossibleProblems = readonly (ControllerProblem | false | undefined)[];
 
-export function present(problems: Problems): Problem[] {
+export function present(problems: PossibleProblems): ControllerProblem[] {
   return problems.filter((problem) => problem !== false && problem !== undefined);
 }
 
@@ -39,14 +39,14 @@ const FIELDS_BY_CODE: Readonly<Record<string, string>> = {
 };
 
 /** Whether the reader has reported this already, as something that the API server refuses. */
-function isApiServers({ code, annotation }: ServiceProblem): boolean {
+function isReportedByReader({ code, annotation }: ServiceProblem): boolean {
   return code === "NoPorts" || (code === "InvalidSourceRange" && annotation === undefined);
 }
 
 /** From a verdict of Weir's own controller. */
-export function fromVerdict(problems: readonly ServiceProblem[], severity: Severity): Problem[] {
+export function fromVerdict(problems: readonly ServiceProblem[], severity: Severity): ControllerProblem[] {
   return problems
-    .filter((problem) => !isApiServers(problem))
+    .filter((problem) => !isReportedByReader(problem))
     .map(({ code, cause, remedy, annotation }) => ({
       severity,
       cause,

@@ -3,17 +3,17 @@ import { type Service, SOURCE_RANGES_ANNOTATION, serviceFrom } from "../../../mo
 import { type Finding, findingOn, type Violation } from "../../finding.ts";
 import { isUnfilled } from "../../known.ts";
 import type { ManifestService, Position } from "../../model.ts";
-import { FILL_IN } from "../../readers/service-validation.ts";
+import { FILL_IN } from "../../readers/manifests/service-validation.ts";
 import type { SizedCluster } from "../node-count.ts";
 import type { RuleOptions } from "../options.ts";
 import { problemsOf } from "./controllers.ts";
-import type { Problem } from "./problem.ts";
+import type { ControllerProblem } from "./problem.ts";
 import { checkServiceSizes } from "./sizes.ts";
 
 /** These decide the controller or the scheme, so little else can be said while one of them is unknown. */
 const DECIDING_ANNOTATION = /\/(aws|azure)-load-balancer-(type|internal|scheme|nlb-target-type)$/;
 
-const NO_PORTS: Problem = {
+const NO_PORTS: ControllerProblem = {
   severity: "warning",
   cause: "It has no ports, so the API server refuses it as it stands.",
   remedy: "Add a port. If this is a patch, check the output of kustomize build instead.",
@@ -68,7 +68,11 @@ function checkService(manifest: ManifestService, service: Service, options: Rule
   ];
 }
 
-function controllerProblems(service: Service, options: RuleOptions, annotationsOnly: boolean): Problem[] {
+function controllerProblems(
+  service: Service,
+  options: RuleOptions,
+  annotationsOnly: boolean,
+): ControllerProblem[] {
   const { annotations, loadBalancerIp, loadBalancerClass = "" } = service;
   if (isUnfilled(loadBalancerClass)) return [unfilled({ field: "loadBalancerClass" })];
   const problems = problemsOf(service, options, annotationsOnly);
@@ -76,7 +80,7 @@ function controllerProblems(service: Service, options: RuleOptions, annotationsO
   const all = isBadIp
     ? [notAnAddress(loadBalancerIp), ...problems.filter(({ field }) => field !== "loadBalancerIP")]
     : problems;
-  const isAboutUnfilled = ({ annotation, field }: Problem): boolean => {
+  const isAboutUnfilled = ({ annotation, field }: ControllerProblem): boolean => {
     if (!annotation) return field === "loadBalancerIP" && isUnfilled(loadBalancerIp ?? "");
     return isUnfilled(annotation) || isUnfilled(annotations[annotation] ?? "");
   };
@@ -96,7 +100,7 @@ function controllerProblems(service: Service, options: RuleOptions, annotationsO
   ];
 }
 
-function notAnAddress(text: string): Problem {
+function notAnAddress(text: string): ControllerProblem {
   return {
     severity: "error",
     cause: `spec.loadBalancerIP is ${JSON.stringify(text)}, which is not an IP address.`,
@@ -105,7 +109,7 @@ function notAnAddress(text: string): Problem {
   };
 }
 
-function unfilled({ annotation, field }: Pick<Problem, "annotation" | "field">): Problem {
+function unfilled({ annotation, field }: Pick<ControllerProblem, "annotation" | "field">): ControllerProblem {
   const what = annotation ? `The annotation ${annotation}` : `spec.${field}`;
   const cause = `${what} holds a placeholder, so its value is unknown.`;
   return {
@@ -118,7 +122,7 @@ function unfilled({ annotation, field }: Pick<Problem, "annotation" | "field">):
   };
 }
 
-function positionOf({ annotation, field }: Problem, manifest: ManifestService): Position {
+function positionOf({ annotation, field }: ControllerProblem, manifest: ManifestService): Position {
   const isAnnotatedRange =
     field === "loadBalancerSourceRanges" && !manifest.object.spec.loadBalancerSourceRanges?.length;
   const key = annotation ?? (isAnnotatedRange ? SOURCE_RANGES_ANNOTATION : undefined);

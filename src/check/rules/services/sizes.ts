@@ -7,10 +7,10 @@ import type { Cloud, RuleOptions } from "../options.ts";
 import { checkAwsTotals, checkOnAws } from "./aws-sizes.ts";
 import { checkOnAzure } from "./azure-sizes.ts";
 import { cloudOf, controllerOf } from "./controllers.ts";
-import type { Entry, Nodes, ServiceWithController } from "./served.ts";
+import type { DeclaredService, NodeEstimate, ServiceWithController } from "./declared-service.ts";
 
 export function checkServiceSizes(
-  entries: readonly Entry[],
+  entries: readonly DeclaredService[],
   clusters: readonly SizedCluster[],
   options: RuleOptions,
 ): Finding[] {
@@ -27,7 +27,7 @@ export function checkServiceSizes(
   const given = givenNodes(options.maxNodes);
   const aws = on("aws");
   const awsFindings = new Map(aws.map((one) => [one.manifest, checkOnAws(one, given, options)]));
-  const failsOnAws = ({ manifest }: Entry): boolean => Boolean(awsFindings.get(manifest)?.length);
+  const failsOnAws = ({ manifest }: DeclaredService): boolean => Boolean(awsFindings.get(manifest)?.length);
   const azure = checkOnAzure(on("azure"), given ?? clusterNodes(clusters), failsOnAws);
   const reported = new Set(azure.map(({ resource }) => resource));
   return [
@@ -42,7 +42,7 @@ export function checkServiceSizes(
   ];
 }
 
-function givenNodes(maxNodes: number | undefined): Nodes | undefined {
+function givenNodes(maxNodes: number | undefined): NodeEstimate | undefined {
   if (maxNodes === undefined) return undefined;
   const high = maxNodes + surgeNodes(maxNodes, DEFAULT_SURGE);
   const origin = `The nodes are --max-nodes ${maxNodes} plus upgrade surge, which is 1 node or 10%.`;
@@ -50,7 +50,7 @@ function givenNodes(maxNodes: number | undefined): Nodes | undefined {
 }
 
 /** Beside just one cluster, Services most likely run on it. */
-function clusterNodes([only, ...others]: readonly SizedCluster[]): Nodes | undefined {
+function clusterNodes([only, ...others]: readonly SizedCluster[]): NodeEstimate | undefined {
   if (!only || others.length > 0) return undefined;
   const high = only.pools.reduce((sum, { largest, maxSurge }) => sum + largest + maxSurge, 0);
   return {

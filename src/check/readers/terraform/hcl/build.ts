@@ -82,11 +82,7 @@ export class SyntaxBuilder {
   }
 
   #refuse(node: Node, cause: string): never {
-    throw new InputError(
-      `Not valid HCL: ${cause}.`,
-      "Mend the syntax here.",
-      placeOf(this.#positionOf(node)),
-    );
+    throw new InputError(`Not valid HCL: ${cause}.`, "Fix the syntax here.", placeOf(this.#positionOf(node)));
   }
 
   #nested<T>(node: Node, build: () => T): T {

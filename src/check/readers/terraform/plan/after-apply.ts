@@ -1,6 +1,6 @@
 import { type Field, isObject } from "../../../input/field.ts";
 import { Unknown } from "../../../known.ts";
-import type { Instance } from "./instances.ts";
+import type { ResourceInstance } from "./instances.ts";
 
 /** A value that is "known after apply". */
 export class KnownAfterApply extends Unknown {
@@ -13,7 +13,7 @@ export class KnownAfterApply extends Unknown {
   }
 }
 
-export function valuesOf({ values, change }: Instance, expressions: Field | undefined): Field {
+export function valuesOf({ values, change }: ResourceInstance, expressions: Field | undefined): Field {
   const listed = change?.get("after_unknown");
   const unknown = listed?.present ? listed : expressions?.withValue(inferAfterUnknown(values, expressions));
   return values.withValue(withUnknowns(values.value, unknown, expressions));

@@ -3,7 +3,7 @@ import { ifKnown } from "../../../known.ts";
 import { type InstanceKey, parseTraversal, type TraversalStep, withKey } from "../address.ts";
 
 /** One resource instance as it will be after the plan, or as it is in the state. */
-export interface Instance {
+export interface ResourceInstance {
   readonly address: string;
   /** The module calls that lead to it. */
   readonly modulePath: readonly TraversalStep[];
@@ -20,18 +20,18 @@ export interface Instance {
   readonly change: Field | undefined;
 }
 
-type Wanted = (type: string) => boolean;
+type TypeFilter = (type: string) => boolean;
 
 /** From `show -json` of a plan or a state, or from a state file itself. */
-export function instancesOf(root: Field, wanted: Wanted): Instance[] {
-  const changes = new Map<string, Instance>();
+export function instancesOf(root: Field, wanted: TypeFilter): ResourceInstance[] {
+  const changes = new Map<string, ResourceInstance>();
   for (const entry of root.get("resource_changes").items()) {
     if (entry.get("deposed").present || !isWanted(entry, wanted)) continue;
     const instance = instanceAt(entry, entry.get("change", "after"), entry.get("module_address"));
     changes.set(instance.address, { ...instance, change: entry.get("change") });
   }
   const prior = underModule(root.get("prior_state", "values", "root_module"), wanted);
-  const instances = new Map<string, Instance>();
+  const instances = new Map<string, ResourceInstance>();
   for (const instance of [
     // Data sources are only here, and so is whatever a plan with -target leaves alone.
     ...prior.filter(({ isData, address }) => isData || (changes.size > 0 && !changes.has(address))),
@@ -45,11 +45,11 @@ export function instancesOf(root: Field, wanted: Wanted): Instance[] {
   return [...instances.values()].filter(({ values }) => values.present);
 }
 
-function isWanted(entry: Field, wanted: Wanted): boolean {
+function isWanted(entry: Field, wanted: TypeFilter): boolean {
   return wanted(textOf(entry.get("type")));
 }
 
-function underModule(module: Field, wanted: Wanted): Instance[] {
+function underModule(module: Field, wanted: TypeFilter): ResourceInstance[] {
   const own = module
     .get("resources")
     .items()
@@ -59,7 +59,7 @@ function underModule(module: Field, wanted: Wanted): Instance[] {
   return own.concat(children.flatMap((child) => underModule(child, wanted)));
 }
 
-function inStateFile(root: Field, wanted: Wanted): Instance[] {
+function inStateFile(root: Field, wanted: TypeFilter): ResourceInstance[] {
   const resources = root.get("resources").items();
   return resources
     .filter((entry) => isWanted(entry, wanted))
@@ -73,7 +73,12 @@ function inStateFile(root: Field, wanted: Wanted): Instance[] {
 }
 
 /** Terraform 0.12 wrote addresses without module or key, and hand-made fragments have little but the address. */
-function instanceAt(entry: Field, values: Field, module: Field, index = entry.get("index")): Instance {
+function instanceAt(
+  entry: Field,
+  values: Field,
+  module: Field,
+  index = entry.get("index"),
+): ResourceInstance {
   const written = parseTraversal(textOf(entry.get("address")));
   const type = textOf(entry.get("type"));
   const isData = entry.get("mode").value === "data";

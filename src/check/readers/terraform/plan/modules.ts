@@ -1,6 +1,6 @@
 import type { Field } from "../../../input/field.ts";
 import type { InstanceKey, TraversalStep } from "../address.ts";
-import type { Instance } from "./instances.ts";
+import type { ResourceInstance } from "./instances.ts";
 
 export type ByKey<T> = Map<InstanceKey | undefined, T>;
 
@@ -19,7 +19,7 @@ export class Module {
   /** The call that made it. The root has none. */
   readonly call: InstanceContext | undefined;
   readonly #children = new Map<string, ByKey<Module>>();
-  readonly #resources = new Map<string, ByKey<Instance>>();
+  readonly #resources = new Map<string, ByKey<ResourceInstance>>();
   #blocks: Map<unknown, Field> | undefined;
 
   constructor(configuration: Field, call?: InstanceContext) {
@@ -28,7 +28,7 @@ export class Module {
   }
 
   /** Adds the instance to the module that declares it: this one or a descendant. */
-  add(instance: Instance): InstanceContext {
+  add(instance: ResourceInstance): InstanceContext {
     const module = instance.modulePath.reduce<Module>((parent, step) => parent.#child(step), this);
     const siblings = module.#resources.get(instance.localName) ?? new Map();
     module.#resources.set(instance.localName, siblings.set(instance.key, instance));
@@ -37,7 +37,7 @@ export class Module {
     return { module, block: module.#blocks.get(instance.localName), key: instance.key, siblings };
   }
 
-  instances(localName: string): ByKey<Instance> | undefined {
+  instances(localName: string): ByKey<ResourceInstance> | undefined {
     return this.#resources.get(localName);
   }
 

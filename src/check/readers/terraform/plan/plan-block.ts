@@ -1,9 +1,9 @@
 import { type Field, isObject } from "../../../input/field.ts";
 import { isUnknown } from "../../../known.ts";
 import type { ResourceMeta, ResourceRef } from "../../../model.ts";
-import { type Block, canonicalType } from "../block.ts";
+import { canonicalType, type ResourceBlock } from "../block.ts";
 import { KnownAfterApply, valuesOf } from "./after-apply.ts";
-import type { Instance } from "./instances.ts";
+import type { ResourceInstance } from "./instances.ts";
 import type { InstanceContext } from "./modules.ts";
 import type { Resolution } from "./references.ts";
 
@@ -12,11 +12,11 @@ export interface PlanContext {
   readonly context: InstanceContext;
   resolve(expression: Field): Resolution;
   /** The instances of this type that the plan creates, in this module or else anywhere. */
-  created(type: string): readonly Instance[];
+  created(type: string): readonly ResourceInstance[];
 }
 
 /** One resource instance of a plan or a state, with its unknown values marked and its references followed. */
-export class PlanBlock implements Block {
+export class PlanBlock implements ResourceBlock {
   readonly type: string;
   readonly before: Field | undefined;
   readonly exists: boolean;
@@ -24,7 +24,7 @@ export class PlanBlock implements Block {
   readonly meta: ResourceMeta;
   readonly #plan: PlanContext;
 
-  constructor(instance: Instance, plan: PlanContext) {
+  constructor(instance: ResourceInstance, plan: PlanContext) {
     const { address, entry } = instance;
     this.type = instance.type;
     this.before = instance.change?.get("before");
@@ -93,7 +93,7 @@ export class PlanBlock implements Block {
   }
 
   /** Only a resource being created has an unknown id, so if there is just one, the reference must be to it. */
-  #onlyCreated(type: string): Instance | undefined {
+  #onlyCreated(type: string): ResourceInstance | undefined {
     return only(this.#plan.created(type));
   }
 
@@ -113,6 +113,6 @@ function only<T>(candidates: readonly T[]): T | undefined {
   return candidates.length === 1 ? candidates[0] : undefined;
 }
 
-function idOf(instance: Instance): string {
+function idOf(instance: ResourceInstance): string {
   return instance.id ?? instance.address;
 }

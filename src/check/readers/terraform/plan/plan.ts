@@ -1,9 +1,9 @@
 import { addTo } from "../../../../model/collections.ts";
 import type { Field } from "../../../input/field.ts";
-import type { ResourceSet, Unread } from "../../../model.ts";
+import type { ResourceSet, UnreadPart } from "../../../model.ts";
 import { canonicalType } from "../block.ts";
 import { isChecked, readBlock } from "../resources.ts";
-import { type Instance, instancesOf } from "./instances.ts";
+import { instancesOf, type ResourceInstance } from "./instances.ts";
 import { Module } from "./modules.ts";
 import { PlanBlock } from "./plan-block.ts";
 import { References } from "./references.ts";
@@ -17,10 +17,10 @@ export function readTerraform(root: Field): ResourceSet {
     instance,
     context: rootModule.add(instance),
   }));
-  const created = new Map<Module | undefined, Map<string, Instance[]>>();
+  const created = new Map<Module | undefined, Map<string, ResourceInstance[]>>();
   for (const { instance, context } of placed.filter(({ instance }) => instance.id === undefined)) {
     for (const module of [context.module, undefined]) {
-      const byType = created.get(module) ?? new Map<string, Instance[]>();
+      const byType = created.get(module) ?? new Map<string, ResourceInstance[]>();
       addTo(byType, canonicalType(instance.type), instance);
       created.set(module, byType);
     }
@@ -38,7 +38,7 @@ export function readTerraform(root: Field): ResourceSet {
   return { resources: root.get("errored").value === true ? [...resources, failedPlan(root)] : resources };
 }
 
-function failedPlan(root: Field): Unread {
+function failedPlan(root: Field): UnreadPart {
   return {
     kind: "unread",
     name: "plan",
@@ -46,6 +46,6 @@ function failedPlan(root: Field): Unread {
     position: root.get("errored"),
     dialect: "terraform",
     cause: "Planning failed part of the way, so resources may be missing from this plan.",
-    remedy: "Mend what the plan reported, then plan and check again.",
+    remedy: "Fix what the plan reported, then plan and check again.",
   };
 }

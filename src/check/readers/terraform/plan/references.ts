@@ -5,11 +5,11 @@ import { addTo } from "../../../../model/collections.ts";
 import type { Field } from "../../../input/field.ts";
 import { LIMITS } from "../../../limits.ts";
 import { longestReferences, parseTraversal, type TraversalStep } from "../address.ts";
-import type { Instance } from "./instances.ts";
+import type { ResourceInstance } from "./instances.ts";
 import type { ByKey, InstanceContext, Module } from "./modules.ts";
 
 export interface Resolution {
-  readonly targets: readonly Instance[];
+  readonly targets: readonly ResourceInstance[];
   /** The expression may pick only some of the targets, as a conditional or a lookup does. */
   readonly ambiguous: boolean;
   /** It also mentions what cannot be followed: a local value, or a resource of another kind. */
@@ -165,7 +165,7 @@ function applyTraversal(
     : { ...resolution, ambiguous: true };
 }
 
-const byKey = new WeakMap<Resolution, Map<unknown, Instance[]>>();
+const byKey = new WeakMap<Resolution, Map<unknown, ResourceInstance[]>>();
 
 /** The targets that have this key, or whose module has. */
 function withKey(resolution: Resolution, key: TraversalStep["key"]): Resolution {

@@ -116,7 +116,7 @@ function overridden(base: HclBlock, override: HclBlock): HclBlock {
 }
 
 /** Parses each folder once, however many roots and environments use it. */
-export class Loader {
+export class ModuleLoader {
   readonly tree: FileTree;
   readonly checkouts: Checkouts;
   filesRead = 0;

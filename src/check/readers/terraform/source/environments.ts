@@ -111,7 +111,7 @@ function covers(shared: VariablesFile, file: VariablesFile): boolean {
   );
 }
 
-/** One file is one environment, except where prod/aks.tfvars and prod/network.tfvars each have a twin in dev/. */
+/** One file is one environment, except where prod/aks.tfvars and prod/network.tfvars also exist in dev/. */
 function groupByEnvironment(files: readonly VariablesFile[]): { path: string; files: VariablesFile[] }[] {
   const byFolder = new Map<string, VariablesFile[]>();
   const byName = new Map<string, VariablesFile[]>();
@@ -121,10 +121,11 @@ function groupByEnvironment(files: readonly VariablesFile[]): { path: string; fi
   }
   return [...byFolder].flatMap(([folder, together]) => {
     const names = together.flatMap(namesIn);
-    const isTwin = (file: VariablesFile): boolean => (byName.get(basename(file.path))?.length ?? 0) > 1;
+    const existsElsewhere = (file: VariablesFile): boolean =>
+      (byName.get(basename(file.path))?.length ?? 0) > 1;
     const areParts =
       new Set(names).size === names.length &&
-      together.some((file) => isAutoLoaded(file.path) || (together.length > 1 && isTwin(file)));
+      together.some((file) => isAutoLoaded(file.path) || (together.length > 1 && existsElsewhere(file)));
     return areParts
       ? [{ path: folder, files: together }]
       : together.map((file) => ({ path: `${folder}${sep}${stemOf(file.path)}`, files: [file] }));

@@ -27,12 +27,12 @@ import {
   unknown,
   type Value,
 } from "../hcl/values.ts";
-import type { CalledModule, Configuration, Loader } from "./configuration.ts";
+import type { CalledModule, Configuration, ModuleLoader } from "./configuration.ts";
 import {
   COMMAND_LINE,
+  EvaluationCache,
   namespace,
   orUnknown,
-  Results,
   UnknownReference,
   undeclared,
   unknownAt,
@@ -42,7 +42,7 @@ import { inputOf, type Unit } from "./terragrunt.ts";
 /** What all the modules of one root share, in one environment. */
 export interface Evaluation {
   readonly root: Configuration;
-  readonly loader: Loader;
+  readonly loader: ModuleLoader;
   readonly evaluator: Evaluator;
   /** The values of the root's variables, from tfvars files. */
   readonly variables: ReadonlyMap<string, Attribute>;
@@ -55,7 +55,7 @@ export interface Evaluation {
 }
 
 /** One instance of a resource or a module call. */
-export interface Instance {
+export interface BlockInstance {
   readonly key: InstanceKey | undefined;
   /** With `count` or `each`. */
   readonly scope: Scope;
@@ -65,23 +65,23 @@ export interface Instance {
   readonly copies?: Unknown;
 }
 
-interface Call {
+interface ModuleCallSite {
   readonly caller: ModuleInstance;
   readonly block: HclBlock;
-  readonly instance: Instance;
+  readonly instance: BlockInstance;
 }
 
 export class ModuleInstance {
   readonly configuration: Configuration;
-  readonly call: Call | undefined;
+  readonly call: ModuleCallSite | undefined;
   /** What its resources' addresses begin with, such as `module.a["x"].` */
   readonly prefix: string;
   readonly #evaluation: Evaluation;
   /** The names of the calls that lead to it. */
   readonly #path: readonly string[];
-  readonly #results = new Results();
+  readonly #results = new EvaluationCache();
 
-  constructor(evaluation: Evaluation, configuration: Configuration, call?: Call) {
+  constructor(evaluation: Evaluation, configuration: Configuration, call?: ModuleCallSite) {
     const name = call?.block.labels[0] ?? "";
     this.#evaluation = evaluation;
     this.configuration = configuration;
@@ -105,7 +105,7 @@ export class ModuleInstance {
     return called;
   }
 
-  child(block: HclBlock, instance: Instance): ModuleInstance | undefined {
+  child(block: HclBlock, instance: BlockInstance): ModuleInstance | undefined {
     return this.#results.once(`instance ${withKey(block.labels.join("."), instance.key)}`, block.at, () => {
       const called = this.calledBy(block);
       return (
@@ -120,7 +120,7 @@ export class ModuleInstance {
   }
 
   /** Expands `count` or `for_each`. Where that is unknown, one instance stands for all. */
-  instances(block: HclBlock): readonly Instance[] {
+  instances(block: HclBlock): readonly BlockInstance[] {
     const [count, forEach] = ["count", "for_each"].map((name) => block.body.attributes.get(name));
     const repetition = count ?? forEach;
     if (!repetition) return this.#ifEnabled(block);
@@ -128,7 +128,7 @@ export class ModuleInstance {
       `the ${count ? "count" : "for_each"} of ${addressOf(block)}`,
       repetition.at,
       () => {
-        const expand = (value: Value): Instance[] => {
+        const expand = (value: Value): BlockInstance[] => {
           const instances = count ? this.#counted(value, repetition.at) : this.#forEach(value, repetition.at);
           this.#evaluation.evaluator.countSteps(instances.length * 20, repetition.at);
           return instances;
@@ -143,7 +143,7 @@ export class ModuleInstance {
   }
 
   /** OpenTofu can switch off a block that has no `count`, with `lifecycle { enabled = false }`. */
-  #ifEnabled({ body }: HclBlock): Instance[] {
+  #ifEnabled({ body }: HclBlock): BlockInstance[] {
     const attribute = body.blocks.find(({ type }) => type === "lifecycle")?.body.attributes.get("enabled");
     const enabled = attribute && this.evaluate(attribute);
     const condition = enabled?.kind === "unknown" ? enabled.cause : undefined;
@@ -152,7 +152,7 @@ export class ModuleInstance {
       : [{ key: undefined, scope: this.#scope, condition }];
   }
 
-  #counted(count: Value, at: Position): Instance[] {
+  #counted(count: Value, at: Position): BlockInstance[] {
     const length = asInteger(count);
     if (length < 0) throw new EvaluationError("count is negative");
     checkInstances(length, at);
@@ -162,7 +162,7 @@ export class ModuleInstance {
     }));
   }
 
-  #forEach(collection: Value, at: Position): Instance[] {
+  #forEach(collection: Value, at: Position): BlockInstance[] {
     const possible = collection.kind === "unknown" ? collection.possibleMembers : undefined;
     if (isSequence(collection) && collection.kind !== "set" && collection.items.length > 0) {
       throw new EvaluationError("for_each takes a map or a set, not a list");
@@ -177,10 +177,10 @@ export class ModuleInstance {
   }
 
   /** The arguments and nested blocks of a body, by name, each evaluated when it is asked for. */
-  contents(body: Body, scope: Scope, address: string): Contents {
+  contents(body: Body, scope: Scope, address: string): BlockContents {
     const typeOf = ({ type, labels }: HclBlock): string => (type === "dynamic" ? (labels[0] ?? "") : type);
-    const nested = (name: string): Contents[] | UnknownValue => {
-      const found: Contents[] = [];
+    const nested = (name: string): BlockContents[] | UnknownValue => {
+      const found: BlockContents[] = [];
       for (const block of body.blocks.filter((one) => typeOf(one) === name)) {
         const scopes = block.type === "dynamic" ? this.#iterations(block, scope) : [scope];
         if (!Array.isArray(scopes)) return scopes;
@@ -196,7 +196,7 @@ export class ModuleInstance {
     const names = new Set([...body.attributes.keys(), ...body.blocks.map(typeOf)]);
     const positionOf = (name: string): Position | undefined =>
       (body.attributes.get(name) ?? body.blocks.find((block) => typeOf(block) === name))?.at;
-    const get = (name: string): Contents[] | Value => {
+    const get = (name: string): BlockContents[] | Value => {
       const attribute = body.attributes.get(name);
       return this.#results.once(`${address}.${name}`, positionOf(name), () =>
         attribute ? this.evaluate(attribute, scope) : nested(name),
@@ -316,7 +316,7 @@ export class ModuleInstance {
   }
 
   /** A resource or a module call as an expression sees it: one instance, or a list or a map of them. */
-  #collection(block: HclBlock, instanceValue: (instance: Instance) => Value): Value {
+  #collection(block: HclBlock, instanceValue: (instance: BlockInstance) => Value): Value {
     return this.#results.once(addressOf(block), block.at, () => {
       const instances = this.instances(block);
       const doubt = instances.find(({ condition }) => condition)?.condition;
@@ -389,17 +389,17 @@ export class ModuleInstance {
 }
 
 /** The body of a resource or of a nested block. */
-export interface Contents {
+export interface BlockContents {
   /** Of a nested block. */
   readonly at: Position | undefined;
   readonly names: ReadonlySet<string>;
   positionOf(name: string): Position | undefined;
   /** An argument's value, or the nested blocks of one type. */
-  get(name: string): Contents[] | Value;
+  get(name: string): BlockContents[] | Value;
 }
 
 /** A body as other expressions see it. What it leaves unset, the provider may fill in. */
-function configuredValue(contents: Contents, computed: Value): UnknownValue {
+function configuredValue(contents: BlockContents, computed: Value): UnknownValue {
   const whole =
     computed.kind === "unknown" ? computed : unknown(new Unknown("a block is known only after apply"));
   const member = (name: string): Value => {
@@ -417,7 +417,7 @@ function configuredValue(contents: Contents, computed: Value): UnknownValue {
 }
 
 /** For `count = enabled ? 1 : 0` with an unknown condition, the instances that it has if it has any. */
-function expandAlternatives(value: Value, expand: (value: Value) => Instance[]): Instance[] {
+function expandAlternatives(value: Value, expand: (value: Value) => BlockInstance[]): BlockInstance[] {
   if (value.kind !== "unknown" || !value.alternatives) return expand(value);
   const [a = [], b = []] = value.alternatives.map(expand);
   if (a.length > 0 && b.length > 0) throw new UnknownOperand(value);

@@ -2,7 +2,7 @@
 
 import { InputError } from "../../../../runtime/input-error.ts";
 import { counted, listed } from "../../../../runtime/words.ts";
-import type { Source } from "../../../input/sources.ts";
+import type { InputFile } from "../../../input/sources.ts";
 import type { Resource, ResourceSet } from "../../../model.ts";
 import { unreadFrom } from "../../unread.ts";
 import { Evaluator } from "../hcl/evaluate.ts";
@@ -11,7 +11,7 @@ import { Checkouts } from "./checkouts.ts";
 import {
   asInputError,
   type Configuration,
-  Loader,
+  ModuleLoader,
   parseVariables,
   type VariablesFile,
 } from "./configuration.ts";
@@ -26,7 +26,7 @@ export interface TerraformSourceOptions {
   /** The folders being checked. `file()` reads nothing outside them and the root module's own. */
   readonly folders: readonly string[];
   /** They replace the search for environments. */
-  readonly varFiles: readonly Source[];
+  readonly varFiles: readonly InputFile[];
   /** Each is NAME=VALUE. */
   readonly vars: readonly string[];
 }
@@ -40,14 +40,14 @@ export interface TerraformSource {
   readonly included: ReadonlySet<string>;
 }
 
-interface Inputs {
+interface SourceInputs {
   readonly folders: readonly string[];
   readonly varFiles: readonly VariablesFile[];
   readonly given: ReadonlyMap<string, string>;
 }
 
 /** A root's contents, under the name of their environment. */
-type Evaluated = RootContents & {
+type EvaluatedRoot = RootContents & {
   readonly environment: string | undefined;
   /** What was taken to be the environment's name. */
   readonly assumedSelector?: string;
@@ -62,7 +62,7 @@ const MAX_INFERRED_ENVIRONMENTS = 20;
 const PLACEHOLDER = /\{\{|\{%|#\{|<%|<[\w -]+>|=\s*\$[{(]?[A-Za-z_]/;
 
 export async function readTerraformSource(
-  sources: readonly Source[],
+  sources: readonly InputFile[],
   { folders, varFiles, vars }: TerraformSourceOptions,
 ): Promise<TerraformSource> {
   const inputs = {
@@ -91,7 +91,7 @@ function parseVar(text: string): [string, string] {
   return [name, value];
 }
 
-async function readVarFile({ file, text }: Source): Promise<VariablesFile> {
+async function readVarFile({ file, text }: InputFile): Promise<VariablesFile> {
   try {
     return { path: file, attributes: parseVariables(await text(), file) };
   } catch (error) {
@@ -99,8 +99,8 @@ async function readVarFile({ file, text }: Source): Promise<VariablesFile> {
   }
 }
 
-function readTree(tree: FileTree, sources: readonly Source[], inputs: Inputs): TerraformSource {
-  const loader = new Loader(
+function readTree(tree: FileTree, sources: readonly InputFile[], inputs: SourceInputs): TerraformSource {
+  const loader = new ModuleLoader(
     tree,
     new Checkouts(
       tree,
@@ -159,9 +159,9 @@ function readTree(tree: FileTree, sources: readonly Source[], inputs: Inputs): T
 function readEnvironment(
   root: Configuration,
   { name, files, unit, uncertainty: moduleUncertainty }: Environment,
-  loader: Loader,
-  inputs: Inputs,
-): Evaluated[] {
+  loader: ModuleLoader,
+  inputs: SourceInputs,
+): EvaluatedRoot[] {
   const variables = new Map(files.flatMap(({ attributes }) => [...attributes]));
   const evaluate = (
     given: ReadonlyMap<string, string>,
@@ -174,7 +174,7 @@ function readEnvironment(
     );
     return { ...contents, choices: evaluator.choices };
   };
-  const read = (environment: string, selector: string): Evaluated => ({
+  const read = (environment: string, selector: string): EvaluatedRoot => ({
     ...evaluate(new Map(inputs.given).set(selector.replace(/^var\./, ""), environment)),
     environment,
   });
@@ -222,7 +222,7 @@ function unknownReferences(resource: Resource): string[] {
 }
 
 /** Several roots may call one module, so a resource in a module also names its root. */
-function labelled(evaluated: Evaluated, root: string | undefined): Evaluated {
+function labelled(evaluated: EvaluatedRoot, root: string | undefined): EvaluatedRoot {
   const resources = evaluated.resources.map((resource) => {
     // A missing module is missing in every environment, and is reported once.
     const environment = resource.kind !== "unread" && evaluated.environment;
@@ -233,7 +233,7 @@ function labelled(evaluated: Evaluated, root: string | undefined): Evaluated {
 }
 
 function notesOn(
-  evaluated: readonly Evaluated[],
+  evaluated: readonly EvaluatedRoot[],
   skippedByUnits: readonly string[],
   undeclared: readonly string[],
 ): string[] {

@@ -87,7 +87,7 @@ export function orUnknown<T>(at: Position, work: () => T): T | UnknownValue {
 const PENDING = Symbol("being evaluated");
 
 /** Caches each named result, and refuses one that is needed for its own evaluation. */
-export class Results {
+export class EvaluationCache {
   readonly #results = new Map<string, unknown>();
 
   once<T>(name: string, at: Position | undefined, work: () => T): T {

@@ -2,13 +2,13 @@
 
 import { basename } from "node:path";
 import type { Unknown } from "../../../known.ts";
-import { fixedSize, type Resource, type Unread } from "../../../model.ts";
+import { fixedSize, type Resource, type UnreadPart } from "../../../model.ts";
 import { withKey } from "../address.ts";
 import type { Position } from "../hcl/position.ts";
 import { type HclBlock, literalText } from "../hcl/syntax.ts";
 import { isChecked, readBlock } from "../resources.ts";
 import type { Configuration } from "./configuration.ts";
-import { type Evaluation, type Instance, ModuleInstance } from "./module.ts";
+import { type BlockInstance, type Evaluation, ModuleInstance } from "./module.ts";
 import { isLocalSource, type ModuleCall, moduleCallOf } from "./module-call.ts";
 import { usesAzurerm3 } from "./provider-version.ts";
 import { sourceBlock } from "./source-block.ts";
@@ -21,7 +21,7 @@ export interface RootContents {
 }
 
 /** What the module calls around a resource leave open. */
-interface Enclosing {
+interface EnclosingCalls {
   readonly uncertainty: string | undefined;
   /** The innermost module instance that stands for an unknown number of them. */
   readonly repeated: { readonly prefix: string; readonly copies: Unknown } | undefined;
@@ -42,7 +42,7 @@ export function readRoot(evaluation: Evaluation, uncertainty: string | undefined
   const skippedModules: string[] = [];
   let usesStandIn = evaluation.root.isStandIn;
 
-  const readResource = (module: ModuleInstance, block: HclBlock, enclosing: Enclosing): void => {
+  const readResource = (module: ModuleInstance, block: HclBlock, enclosing: EnclosingCalls): void => {
     const [type = "", name] = block.labels;
     const hasSku = type === "azurerm_public_ip" || type === "azurerm_lb";
     const isBasicByDefault = hasSku && usesAzurerm3(module, evaluation);
@@ -66,7 +66,7 @@ export function readRoot(evaluation: Evaluation, uncertainty: string | undefined
     }
   };
 
-  const readCall = (module: ModuleInstance, call: HclBlock, enclosing: Enclosing): void => {
+  const readCall = (module: ModuleInstance, call: HclBlock, enclosing: EnclosingCalls): void => {
     const called = module.calledBy(call);
     const isWanted = called
       ? isWorthReading(called.configuration)
@@ -87,7 +87,7 @@ export function readRoot(evaluation: Evaluation, uncertainty: string | undefined
     }
   };
 
-  const readModule = (module: ModuleInstance, enclosing: Enclosing): void => {
+  const readModule = (module: ModuleInstance, enclosing: EnclosingCalls): void => {
     const { configuration } = module;
     for (const block of configuration.blocks("resource").values()) {
       if (isCheckedBlock(block)) readResource(module, block, enclosing);
@@ -113,7 +113,7 @@ function isCheckedBlock({ type, labels }: HclBlock): boolean {
   return type === "resource" && isChecked(labels[0] ?? "");
 }
 
-function uncertaintyOf({ condition }: Instance): string | undefined {
+function uncertaintyOf({ condition }: BlockInstance): string | undefined {
   return condition && `that is unknown, since ${condition.reason}`;
 }
 
@@ -144,7 +144,11 @@ function inRepository(module: ModuleInstance, at: Position, unit?: Position): Po
 }
 
 /** Copies of a cluster are each judged alone, but copies of a pool or a scale set add up. */
-function withUnknownCopies(resources: Resource[], instance: Instance, { repeated }: Enclosing): Resource[] {
+function withUnknownCopies(
+  resources: Resource[],
+  instance: BlockInstance,
+  { repeated }: EnclosingCalls,
+): Resource[] {
   if (resources.some(({ kind }) => kind === "cluster")) return resources;
   const copiesFor = (owners: readonly unknown[]): Unknown | undefined => {
     const isRepeatedToo = owners.every((owner) => repeated && String(owner).startsWith(repeated.prefix));
@@ -162,15 +166,15 @@ function unread(
   module: ModuleInstance,
   name: string,
   at: Position,
-  text: Pick<Unread, "cause" | "remedy">,
-): Unread {
+  text: Pick<UnreadPart, "cause" | "remedy">,
+): UnreadPart {
   const { file, line } = inRepository(module, at);
   const address = module.prefix + name;
   const position = { file: file.path, line: () => line };
   return { kind: "unread", name: address, id: address, position, dialect: "terraform", ...text };
 }
 
-function missingModule(module: ModuleInstance, call: HclBlock): Unread {
+function missingModule(module: ModuleInstance, call: HclBlock): UnreadPart {
   const { source } = moduleCallOf(call);
   const isLocal = isLocalSource(source) && !source.includes(".terraform/");
   // The source is not quoted, since a URL may hold a token.
@@ -182,7 +186,7 @@ function missingModule(module: ModuleInstance, call: HclBlock): Unread {
   });
 }
 
-function duplicate(module: ModuleInstance, block: HclBlock): Unread {
+function duplicate(module: ModuleInstance, block: HclBlock): UnreadPart {
   return unread(module, block.labels.join("."), block.at, {
     cause:
       "This resource is declared twice in one module, which Terraform refuses. Only the first is checked.",

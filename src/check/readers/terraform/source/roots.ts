@@ -1,8 +1,8 @@
 // Finds the root modules among the files being checked, and the environments of each.
 
 import { basename, dirname, join, normalize, resolve } from "node:path";
-import type { Source } from "../../../input/sources.ts";
-import type { Configuration, Loader, VariablesFile } from "./configuration.ts";
+import type { InputFile } from "../../../input/sources.ts";
+import type { Configuration, ModuleLoader, VariablesFile } from "./configuration.ts";
 import { assignToModules, type Environment, environmentsOf, stemOf } from "./environments.ts";
 import { isAutoLoaded, isConfigurationFile, isVariablesFile } from "./file-names.ts";
 import { type FileTree, filesUnder } from "./files.ts";
@@ -10,24 +10,24 @@ import { moduleCallOf } from "./module-call.ts";
 import { isClusterSetting } from "./root.ts";
 import type { AppliedUnit } from "./units.ts";
 
-export interface Root {
+export interface RootModule {
   readonly configuration: Configuration;
   readonly environments: readonly Environment[];
 }
 
-export interface Roots {
-  readonly roots: readonly Root[];
+export interface FoundRoots {
+  readonly roots: readonly RootModule[];
   /** The tfvars files that belong to no module, and were named or plainly size a cluster. */
   readonly strays: readonly VariablesFile[];
 }
 
 /** `varFiles`, if there are any, make the one environment of every root. */
 export function findRoots(
-  sources: readonly Source[],
-  loader: Loader,
+  sources: readonly InputFile[],
+  loader: ModuleLoader,
   varFiles: readonly VariablesFile[],
   units: readonly AppliedUnit[],
-): Roots {
+): FoundRoots {
   const { tree } = loader;
   const folders = new Set(sources.flatMap((source) => moduleFolderOf(source, tree) ?? []));
   const modules = [...folders].flatMap((folder) => loader.load(folder) ?? []);
@@ -43,7 +43,7 @@ export function findRoots(
   const paths = varFiles.length > 0 ? [] : variablesPaths(sources, tree);
   const files = paths.filter((path) => !isForUnit(path)).map((path) => loader.loadVariables(path));
   const assigned = assignToModules(files, modules, uncalled);
-  const roots = modules.flatMap((configuration): Root[] => {
+  const roots = modules.flatMap((configuration): RootModule[] => {
     const automatic = automaticFiles(configuration.folder, loader);
     const own = assigned.get(configuration) ?? [];
     // A module that others call may also be applied by itself, if it has values and a provider or a backend.
@@ -65,7 +65,11 @@ export function findRoots(
 }
 
 /** Terragrunt copies the unit's files over the module's, so Terraform loads the tfvars files of both. */
-function rootOfUnit({ unit, called }: AppliedUnit, loader: Loader, varFiles: readonly VariablesFile[]): Root {
+function rootOfUnit(
+  { unit, called }: AppliedUnit,
+  loader: ModuleLoader,
+  varFiles: readonly VariablesFile[],
+): RootModule {
   const { configuration, uncertainty } = called;
   const folders = [...(configuration.isStandIn ? [] : [configuration.folder]), unit.folder];
   const files = [
@@ -78,7 +82,7 @@ function rootOfUnit({ unit, called }: AppliedUnit, loader: Loader, varFiles: rea
 }
 
 /** A tfvars file that is named by itself brings in the module above it. */
-function moduleFolderOf({ file, inFolder }: Source, tree: FileTree): string | undefined {
+function moduleFolderOf({ file, inFolder }: InputFile, tree: FileTree): string | undefined {
   if (isConfigurationFile(file)) return normalize(dirname(file));
   if (inFolder || !isVariablesFile(file)) return undefined;
   for (let folder = dirname(file); ; folder = join(folder, "..")) {
@@ -87,7 +91,7 @@ function moduleFolderOf({ file, inFolder }: Source, tree: FileTree): string | un
   }
 }
 
-function uncalledAmong(modules: readonly Configuration[], loader: Loader): Configuration[] {
+function uncalledAmong(modules: readonly Configuration[], loader: ModuleLoader): Configuration[] {
   const calleesOf = (module: Configuration): Configuration[] =>
     [...module.blocks("module").values()].flatMap(
       (call) => module.guarded(() => loader.find(moduleCallOf(call), module.folder))?.configuration ?? [],
@@ -101,7 +105,7 @@ function uncalledAmong(modules: readonly Configuration[], loader: Loader): Confi
 }
 
 /** A .tf file that is named by itself brings in the tfvars files around it. */
-function variablesPaths(sources: readonly Source[], tree: FileTree): string[] {
+function variablesPaths(sources: readonly InputFile[], tree: FileTree): string[] {
   const named = sources.filter(({ file, inFolder }) => !inFolder && isConfigurationFile(file));
   const nearby = [...new Set(named.map(({ file }) => normalize(dirname(file))))].flatMap((folder) => {
     const files = filesUnder(tree, folder);
@@ -113,7 +117,7 @@ function variablesPaths(sources: readonly Source[], tree: FileTree): string[] {
 }
 
 /** In Terraform's order: terraform.tfvars, and then the .auto files by name. */
-function automaticFiles(folder: string, loader: Loader): VariablesFile[] {
+function automaticFiles(folder: string, loader: ModuleLoader): VariablesFile[] {
   return loader.tree
     .names(folder)
     .filter(isAutoLoaded)

@@ -3,16 +3,16 @@
 import { type Document, Field, type Key } from "../../../input/field.ts";
 import type { ResourceMeta, ResourceRef } from "../../../model.ts";
 import { ANNOTATION_PREFIX } from "../../formats.ts";
-import type { Block } from "../block.ts";
+import type { ResourceBlock } from "../block.ts";
 import { decodeYaml } from "../hcl/data.ts";
 import type { Position } from "../hcl/position.ts";
 import { EvaluationError, isMapping, isSequence, UnknownOperand, type Value } from "../hcl/values.ts";
-import type { Contents } from "./module.ts";
+import type { BlockContents } from "./module.ts";
 
 export interface SourceInstance {
   readonly type: string;
   readonly address: string;
-  readonly contents: Contents;
+  readonly contents: BlockContents;
   /** Of the resource block or, if that is not in the repository, of the module call that leads to it. */
   readonly at: Position;
   /** What the provider gives the arguments that are left out, where a plan would show it. */
@@ -21,7 +21,14 @@ export interface SourceInstance {
 }
 
 /** Source shows exactly what is set and what each id refers to, so none of a plan's guesswork is needed. */
-export function sourceBlock({ type, address, contents, at, defaults, uncertainty }: SourceInstance): Block {
+export function sourceBlock({
+  type,
+  address,
+  contents,
+  at,
+  defaults,
+  uncertainty,
+}: SourceInstance): ResourceBlock {
   const document: Document = {
     file: at.file.path,
     fileOf: (path) => positionAt(contents, path, at).file.path,
@@ -52,7 +59,7 @@ export function sourceBlock({ type, address, contents, at, defaults, uncertainty
 }
 
 /** Each member is a getter, so an argument that no reader wants is never evaluated. */
-function plainContents(contents: Contents, defaults: SourceInstance["defaults"] = {}): object {
+function plainContents(contents: BlockContents, defaults: SourceInstance["defaults"] = {}): object {
   const plain = { ...defaults };
   for (const name of contents.names) {
     let cached: unknown;
@@ -109,12 +116,12 @@ function membersOf(value: Value): ReadonlyMap<string, Value> | undefined {
 }
 
 /** Where the value at `path` is written, such as in a tfvars file. Failing that, where its nearest ancestor is. */
-function positionAt(root: Contents, path: readonly Key[], start: Position): Position {
+function positionAt(root: BlockContents, path: readonly Key[], start: Position): Position {
   let best = start;
   const visit = (position: Position | undefined): void => {
     if (position && position.file.role !== "external") best = position;
   };
-  let node: Contents | Contents[] | Value | undefined = root;
+  let node: BlockContents | BlockContents[] | Value | undefined = root;
   for (const key of path) {
     if (Array.isArray(node)) node = node[Number(key)];
     else if (!node) break;

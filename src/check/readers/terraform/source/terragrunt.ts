@@ -20,13 +20,13 @@ import {
   unknown,
   type Value,
 } from "../hcl/values.ts";
-import type { Loader } from "./configuration.ts";
+import type { ModuleLoader } from "./configuration.ts";
 import { fileAccess, inFormOf } from "./files.ts";
 import {
+  EvaluationCache,
   type GivenValues,
   namespace,
   orUnknown,
-  Results,
   UnknownReference,
   undeclared,
   unknownAt,
@@ -50,7 +50,7 @@ export interface Unit {
 }
 
 export interface UnitContext {
-  readonly loader: Loader;
+  readonly loader: ModuleLoader;
   /** The folders being checked. */
   readonly folders: readonly string[];
   readonly given: ReadonlyMap<string, string>;
@@ -64,7 +64,7 @@ interface ConfigFile {
   readonly folder: string;
   readonly isIncluded: boolean;
   readonly files: FileAccess;
-  readonly results: Results;
+  readonly results: EvaluationCache;
 }
 
 interface Include {
@@ -87,7 +87,7 @@ class UnitReader {
   readonly #evaluator: Evaluator;
   readonly #given: GivenValues;
   readonly #unit: ConfigFile;
-  readonly #configs = new Results();
+  readonly #configs = new EvaluationCache();
   readonly #uses = new Set<string>();
   readonly #environmentVariables = new Set<string>();
   /** The file whose expression is being evaluated, since most of Terragrunt's functions depend on it. */
@@ -152,7 +152,14 @@ class UnitReader {
     const { loader, folders } = this.#context;
     this.#uses.add(resolve(path));
     const files = fileAccess(loader.tree, dirname(path), [...folders, folder]);
-    return { path, body: loader.loadTerragrunt(path), folder, isIncluded, files, results: new Results() };
+    return {
+      path,
+      body: loader.loadTerragrunt(path),
+      folder,
+      isIncluded,
+      files,
+      results: new EvaluationCache(),
+    };
   }
 
   #evaluate(file: ConfigFile, attribute: Attribute | undefined, otherwise: Value = NULL): Value {

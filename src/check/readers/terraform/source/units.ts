@@ -2,8 +2,8 @@
 
 import { isAbsolute, relative, resolve } from "node:path";
 import { InputError } from "../../../../runtime/input-error.ts";
-import type { Source } from "../../../input/sources.ts";
-import type { Unread } from "../../../model.ts";
+import type { InputFile } from "../../../input/sources.ts";
+import type { UnreadPart } from "../../../model.ts";
 import { unreadFrom } from "../../unread.ts";
 import { placeOf } from "../hcl/position.ts";
 import { isMapping } from "../hcl/values.ts";
@@ -18,9 +18,9 @@ export interface AppliedUnit {
   readonly called: CalledModule;
 }
 
-export interface Units {
+export interface FoundUnits {
   readonly applied: readonly AppliedUnit[];
-  readonly unread: readonly Unread[];
+  readonly unread: readonly UnreadPart[];
   /** The sources of the modules that are not on disk, and show no sign of holding anything that is checked. */
   readonly skippedModules: readonly string[];
   readonly errors: readonly InputError[];
@@ -32,7 +32,7 @@ export interface Units {
 const CHECK_PLAN =
   "check its plan: terragrunt plan -out=tfplan && terragrunt show -json tfplan | weir check -";
 
-export function findUnits(sources: readonly Source[], context: UnitContext): Units {
+export function findUnits(sources: readonly InputFile[], context: UnitContext): FoundUnits {
   const errors: InputError[] = [];
   const candidates = sources
     .filter(({ file }) => isTerragruntUnit(file))
@@ -46,7 +46,7 @@ export function findUnits(sources: readonly Source[], context: UnitContext): Uni
     });
   const included = new Set(candidates.flatMap(({ unit }) => [...unit.uses]));
   const applied: AppliedUnit[] = [];
-  const unread: Unread[] = [];
+  const unread: UnreadPart[] = [];
   const skippedModules: string[] = [];
   const cannotRead = ({ at }: Unit, cause: string, remedy: string): void =>
     void unread.push(unreadFrom(new InputError(cause, remedy, placeOf(at))));

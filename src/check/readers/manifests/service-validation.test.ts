@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { checkOne, service } from "../check.test-support.ts";
-import { check } from "../check.ts";
-import { Field } from "../input/field.ts";
+import { checkOne, service } from "../../check.test-support.ts";
+import { check } from "../../check.ts";
+import { Field } from "../../input/field.ts";
 import {
   ACCEPTED,
   REFUSED,

@@ -1,6 +1,6 @@
 // Services that the API server accepts or refuses. One test checks Weir against them, and another the real server.
 
-import { service } from "../check.test-support.ts";
+import { service } from "../../check.test-support.ts";
 
 function withMetadata(metadata) {
   const plain = service();

@@ -1,7 +1,7 @@
-import type { IpFamily, ServiceObject, ServicePortObject } from "../../model/objects.ts";
-import type { Field } from "../input/field.ts";
-import { ifKnown } from "../known.ts";
-import type { ManifestService, ValidationError } from "../model.ts";
+import type { IpFamily, ServiceObject, ServicePortObject } from "../../../model/objects.ts";
+import type { Field } from "../../input/field.ts";
+import { ifKnown } from "../../known.ts";
+import type { ManifestService, ValidationError } from "../../model.ts";
 import {
   exactly,
   MAX_PORT,

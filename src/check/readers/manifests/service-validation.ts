@@ -1,13 +1,13 @@
 // What the API server refuses or drops of a Service of type LoadBalancer, before any controller sees it.
 
 import { isIP } from "node:net";
-import { SOURCE_RANGES_ANNOTATION } from "../../model/service.ts";
-import { nearest } from "../../runtime/nearest.ts";
-import { type Field, isObject } from "../input/field.ts";
-import { ifKnown, isUnfilled, isUnknown } from "../known.ts";
-import type { ValidationError } from "../model.ts";
+import { SOURCE_RANGES_ANNOTATION } from "../../../model/service.ts";
+import { nearest } from "../../../runtime/nearest.ts";
+import { type Field, isObject } from "../../input/field.ts";
+import { ifKnown, isUnfilled, isUnknown } from "../../known.ts";
+import type { ValidationError } from "../../model.ts";
 
-type Errors = (ValidationError | false | undefined)[];
+type PossibleErrors = (ValidationError | false | undefined)[];
 
 export const SERVICE_TYPES = ["LoadBalancer", "ClusterIP", "NodePort", "ExternalName"] as const;
 export const PROTOCOLS = ["TCP", "UDP", "SCTP"] as const;
@@ -135,7 +135,7 @@ function unfilled(field: Field): ValidationError {
 }
 
 /** The items of the API server's own lists have neither field. */
-function validateType(service: Field): Errors {
+function validateType(service: Field): PossibleErrors {
   return Object.entries({ apiVersion: "v1", kind: "Service" }).map(([key, expected]) => {
     const field = service.get(key);
     return (
@@ -146,7 +146,7 @@ function validateType(service: Field): Errors {
   });
 }
 
-function unknownFields(object: Field, where: keyof typeof FIELDS): Errors {
+function unknownFields(object: Field, where: keyof typeof FIELDS): PossibleErrors {
   const known: readonly string[] = FIELDS[where];
   const pathOf = (parent: string, key: string): string => (parent ? `${parent}.${key}` : key);
   return object.members().map((field) => {
@@ -177,7 +177,7 @@ function holdsRestriction(field: Field): boolean {
   );
 }
 
-function repeatedFields(object: Field): Errors {
+function repeatedFields(object: Field): PossibleErrors {
   return (object.yamlSyntax()?.overridden ?? [])
     .filter(({ key, value }) => value !== null && value !== object.get(key).value)
     .map(({ key, line }) => ({
@@ -188,7 +188,7 @@ function repeatedFields(object: Field): Errors {
     }));
 }
 
-function validateMetadata(metadata: Field): Errors {
+function validateMetadata(metadata: Field): PossibleErrors {
   const name = exactly(metadata, "name");
   const labels = exactly(metadata, "labels");
   const annotations = exactly(metadata, "annotations");
@@ -199,7 +199,7 @@ function validateMetadata(metadata: Field): Errors {
     ...[name, exactly(metadata, "namespace")].map((field) => mismatch(field, DNS_LABEL, DNS_LABEL_RULE)),
     ...validateLabels(labels),
     ...labels.members().map(
-      (label): Errors[number] =>
+      (label): PossibleErrors[number] =>
         LOAD_BALANCER_KEY.test(String(label.key)) &&
         !annotations.get(label.key).present && {
           severity: holdsRestriction(label) ? "error" : "warning",
@@ -227,7 +227,7 @@ function mismatch(
     : refusal(field, `${key} is not valid.`, remedy);
 }
 
-function validateLabels(map: Field): Errors {
+function validateLabels(map: Field): PossibleErrors {
   const remedy = "Use up to 63 letters, digits and -_. with a letter or digit at each end.";
   const malformed = map
     .members()
@@ -236,7 +236,7 @@ function validateLabels(map: Field): Errors {
   return [...validateStringMap(map), ...malformed];
 }
 
-function validateStringMap(map: Field): Errors {
+function validateStringMap(map: Field): PossibleErrors {
   if (!map.present || isUnknown(map.value)) return [];
   if (!isObject(map.value))
     return [refusal(map, `${map.key} is not a map.`, "Write each entry as key: value, with no dash.")];
@@ -274,7 +274,7 @@ function notAList(list: Field): ValidationError | false {
   );
 }
 
-function validateSpec(spec: Field): Errors {
+function validateSpec(spec: Field): PossibleErrors {
   const at = (key: string): Field => exactly(spec, key);
   const [families, allocates, healthPort] = [
     at("ipFamilies"),
@@ -346,7 +346,7 @@ function takesNodePort(other: Field, nodePort: unknown, port: unknown, protocol:
   return at("nodePort") === nodePort && (at("port") !== port || (at("protocol") || "TCP") === protocol);
 }
 
-function validatePorts(ports: Field, hasSelector: boolean): Errors {
+function validatePorts(ports: Field, hasSelector: boolean): PossibleErrors {
   const entries = ports.items();
   const seen = new Set<string>();
   const isRepeat = (...parts: unknown[]): boolean => seen.size === seen.add(JSON.stringify(parts)).size;
@@ -362,7 +362,7 @@ function validatePorts(ports: Field, hasSelector: boolean): Errors {
           remedy: "Name each port. If this is a patch, check the output of kustomize build instead.",
         }),
       },
-    ...entries.flatMap((entry, index): Errors => {
+    ...entries.flatMap((entry, index): PossibleErrors => {
       const at = (key: string): Field => exactly(entry, key);
       const [name, port, nodePort, target] = [at("name"), at("port"), at("nodePort"), at("targetPort")];
       const protocol = at("protocol").value || "TCP";
@@ -419,7 +419,7 @@ function isCidr(text: unknown): boolean {
 }
 
 /** The annotation counts only where the field is empty. */
-function validateSourceRanges(list: Field, annotation: Field): Errors {
+function validateSourceRanges(list: Field, annotation: Field): PossibleErrors {
   const invalid = (field: Field): ValidationError =>
     refusal(
       field,

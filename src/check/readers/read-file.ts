@@ -3,16 +3,16 @@
 import { InputError } from "../../runtime/input-error.ts";
 import { parseDocuments } from "../input/documents.ts";
 import { type Field, isObject } from "../input/field.ts";
-import type { Source } from "../input/sources.ts";
+import type { InputFile } from "../input/sources.ts";
 import type { ResourceSet } from "../model.ts";
 import { readListing } from "./azure/listing.ts";
 import { ANNOTATION_PREFIX, CLUSTER_KIND, formatOf, INFRASTRUCTURE_GROUP } from "./formats.ts";
-import { readManifest } from "./kubernetes.ts";
 import { readHelmValues } from "./manifests/helm-values.ts";
+import { readManifest } from "./manifests/service.ts";
 import { emptyFile, otherToolIn, refusalByContent, unrecognised } from "./unread.ts";
 
 /** What one file holds. Templates, parameters and custom resources are read once all files have been seen. */
-export interface Contents {
+export interface FileContents {
   readonly kind: "read";
   readonly file: string;
   readonly resourceSets: ResourceSet[];
@@ -22,7 +22,7 @@ export interface Contents {
 }
 
 export type FileOutcome =
-  | Contents
+  | FileContents
   /** `advice` is for a file that could be checked after its own tool has rendered it. */
   | { readonly kind: "unrelated"; readonly file: string; readonly advice?: InputError }
   /** It holds infrastructure in a form that Weir does not read. */
@@ -67,7 +67,7 @@ const INFRASTRUCTURE_IN_TEMPLATE = new RegExp(
 
 const ANY_MANIFEST = /^apiVersion:|"apiVersion":/m;
 
-export async function readSource(source: Source): Promise<FileOutcome> {
+export async function readSource(source: InputFile): Promise<FileOutcome> {
   const { file } = source;
   if (source.inFolder) return BACKUP_OR_DOC.test(file) ? { kind: "unrelated", file } : readIfRelated(source);
   try {
@@ -78,7 +78,7 @@ export async function readSource(source: Source): Promise<FileOutcome> {
   }
 }
 
-async function readIfRelated({ file, text: read }: Source): Promise<FileOutcome> {
+async function readIfRelated({ file, text: read }: InputFile): Promise<FileOutcome> {
   let text: string | undefined;
   let failure: InputError | undefined;
   try {
@@ -113,7 +113,7 @@ function holdsOnlyOtherManifests(text: string, file: string): boolean {
   return areDefinitions || !(RELEVANT_CONTENT.test(text) || /\b(Service(List)?|LoadBalancer)\b/.test(text));
 }
 
-async function readText(text: string, file: string): Promise<Contents> {
+async function readText(text: string, file: string): Promise<FileContents> {
   if (text.trim() === "") throw emptyFile(file);
   const refusal = (): InputError | undefined => otherToolIn(file, text) ?? refusalByContent(file, text);
   const isBinary = text.slice(0, 1024).includes("\u0000");
@@ -126,11 +126,11 @@ async function readText(text: string, file: string): Promise<Contents> {
   return contents;
 }
 
-function noContents(file: string): Contents {
+function noContents(file: string): FileContents {
   return { kind: "read", file, resourceSets: [], templates: [], parameterFiles: [], customResources: [] };
 }
 
-async function contentsOf(text: string, file: string): Promise<Contents | undefined> {
+async function contentsOf(text: string, file: string): Promise<FileContents | undefined> {
   const documents = await parseDocuments(text, file);
   if (documents.length === 0) throw emptyFile(file);
   const contents = noContents(file);
@@ -167,7 +167,7 @@ async function resourceSetsOf(
 }
 
 /** For `--parameters`, which also takes the bare object that `az deployment` accepts. */
-export async function readParameterFile({ file, text }: Source): Promise<Field> {
+export async function readParameterFile({ file, text }: InputFile): Promise<Field> {
   const [document] = await parseDocuments(await text(), file);
   if (!document) throw emptyFile(file);
   const format = formatOf(document);

@@ -1,6 +1,6 @@
 import type { NodeObject, StringMap } from "./objects.ts";
 
-/** A node as load balancers see it. Readiness is left out on purpose: probes decide that, at no API cost. */
+/** A node as load balancers see it. It has no readiness, since health probes find that out with no API call. */
 export interface Node {
   readonly uid: string;
   readonly name: string;

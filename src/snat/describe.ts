@@ -15,14 +15,14 @@ import {
   loadBalancerSettings,
   natGatewaySettings,
   prefixesFor,
-  type Settings,
+  type SettingsByTool,
   type Tool,
 } from "./settings.ts";
 import { DEFAULT_SURGE, describeSurge } from "./surge.ts";
 
 interface Remedy {
   readonly title: string;
-  readonly settings?: Settings;
+  readonly settings?: SettingsByTool;
 }
 
 /** Groups thousands by hand: Intl would take longer to load than the whole command takes to run. */

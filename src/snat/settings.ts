@@ -6,7 +6,7 @@ export const TOOLS = ["az", "terraform", "arm", "bicep", "aks-engine", "weir"] a
 export type Tool = (typeof TOOLS)[number];
 
 /** A tool that is left out cannot set this. */
-export type Settings = Partial<Record<Tool, string>>;
+export type SettingsByTool = Partial<Record<Tool, string>>;
 
 const LABELS: Readonly<Record<Tool, string>> = {
   az: "az",
@@ -27,7 +27,7 @@ export function prefixesFor(ips: number): number {
 }
 
 /** One tool's settings as they would stand in a file, or one line for each tool. */
-export function formatSettings(settings: Settings, tool: Tool | undefined): string[] {
+export function formatSettings(settings: SettingsByTool, tool: Tool | undefined): string[] {
   if (tool) return (settings[tool] ?? `${LABELS[tool]} has no setting for this.`).split("\n");
   return TOOLS.flatMap((one) => {
     const text = settings[one];
@@ -46,7 +46,7 @@ function block(opening: string, ...lines: string[]): string {
   );
 }
 
-export function loadBalancerSettings(ips: number, ports: number): Settings {
+export function loadBalancerSettings(ips: number, ports: number): SettingsByTool {
   const given =
     ips > AKS_MAX_MANAGED_IPS
       ? {
@@ -73,7 +73,7 @@ export function loadBalancerSettings(ips: number, ports: number): Settings {
   };
 }
 
-export function natGatewaySettings(ips: number): Settings {
+export function natGatewaySettings(ips: number): SettingsByTool {
   return {
     az: `${AZ_UPDATE} --outbound-type managedNATGateway --nat-gateway-managed-outbound-ip-count ${ips}`,
     terraform: `outbound_type = "managedNATGateway"\n${block("nat_gateway_profile", `managed_outbound_ip_count = ${ips}`)}`,

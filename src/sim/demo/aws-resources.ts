@@ -2,7 +2,7 @@
 import ipaddr from "ipaddr.js";
 import { PREFIX } from "../../cloud/aws/rules/annotations.ts";
 import { isPrefixList } from "../../cloud/aws/rules/cidr.ts";
-import { readSettings, type Settings } from "../../cloud/aws/rules/settings.ts";
+import { type LoadBalancerSettings, readSettings } from "../../cloud/aws/rules/settings.ts";
 import { REGION } from "../../emulator/aws/account.ts";
 import type { AwsEmulator } from "../../emulator/aws/emulator.ts";
 import { NODE_GROUP_ID } from "../../emulator/aws/vpc.ts";
@@ -67,7 +67,12 @@ function namesIn(tagSet: unknown): string[] {
 }
 
 /** It holds the fixed addresses that have its place in the Service's lists. */
-function addSubnet({ controls }: AwsEmulator, name: string, zone: string, settings: Settings): void {
+function addSubnet(
+  { controls }: AwsEmulator,
+  name: string,
+  zone: string,
+  settings: LoadBalancerSettings,
+): void {
   const index = settings.subnets.indexOf(name);
   const [ipv4, ipv6] = [settings.privateIps[index], settings.ipv6Addresses[index]];
   controls.addSubnet({
@@ -81,7 +86,11 @@ function addSubnet({ controls }: AwsEmulator, name: string, zone: string, settin
 }
 
 /** It admits the Service's sources. Where the Service leaves the nodes' rules to its owner, those admit it. */
-function addGroup({ controls }: AwsEmulator, name: string, { ranges, managesBackendRules }: Settings): void {
+function addGroup(
+  { controls }: AwsEmulator,
+  name: string,
+  { ranges, managesBackendRules }: LoadBalancerSettings,
+): void {
   const rules = ranges.map((source) => ({ protocol: "-1", source }));
   const id = controls.addSecurityGroup(
     name,

@@ -4,7 +4,7 @@ import type { ArmClient, ArmWrite } from "../../cloud/azure/client/client.ts";
 import type { Instance } from "../../cloud/azure/client/compute-types.ts";
 import { memberFromInstance } from "../../cloud/azure/nodegroups/members.ts";
 import type { NicPool } from "../../cloud/azure/nodegroups/pools.ts";
-import { isEmpty, outstanding, withChange } from "../../cloud/azure/nodegroups/pools.ts";
+import { isEmptyChange, unappliedChange, withChange } from "../../cloud/azure/nodegroups/pools.ts";
 import { HOUR_MS, SECOND_MS, sleep } from "../../runtime/clock.ts";
 import { type Actor, type AzureSetup, unmeteredClient } from "./azure-setup.ts";
 
@@ -45,8 +45,8 @@ export function instanceByInstance(
   const client = unmeteredClient(setup);
   const join = async (instance: Instance, signal: AbortSignal): Promise<void> => {
     const { nics } = memberFromInstance(instance);
-    const change = outstanding(nics, { add: [pool], remove: [] });
-    if (isEmpty(change)) return;
+    const change = unappliedChange(nics, { add: [pool], remove: [] });
+    if (isEmptyChange(change)) return;
     const networkProfileConfiguration = { networkInterfaceConfigurations: withChange(nics, change) };
     const body = { location: instance.location, properties: { networkProfileConfiguration } };
     await attempt(client, { method: "PUT", path: instance.id, body }, signal);

@@ -3,7 +3,7 @@ import type { Problem } from "../../../model/failure.ts";
 import { hasCode } from "../client/call-error.ts";
 import type { Call } from "../client/client.ts";
 import { allPages, fromPairs } from "../client/wire.ts";
-import type { Settings } from "../rules/settings.ts";
+import type { LoadBalancerSettings } from "../rules/settings.ts";
 import { CERTIFICATE_LIST_TAG } from "../rules/tags.ts";
 import type { NetworkBalancer, NetworkListener } from "./resources.ts";
 
@@ -11,7 +11,7 @@ import type { NetworkBalancer, NetworkListener } from "./resources.ts";
 export async function withRequestedDetails(
   call: Call,
   balancer: NetworkBalancer,
-  settings: Settings,
+  settings: LoadBalancerSettings,
 ): Promise<NetworkBalancer> {
   const denied = new Map<string, Problem>();
   const ifAllowed = <T>(read: Promise<T>): Promise<T | undefined> =>

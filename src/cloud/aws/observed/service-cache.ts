@@ -5,7 +5,7 @@ import { type Clock, MINUTE_MS, SECOND_MS } from "../../../runtime/clock.ts";
 import { type AwsCallError, hasCode } from "../client/call-error.ts";
 import type { Write } from "../plan/writes.ts";
 import { PodCache } from "../pod-targets/pod-cache.ts";
-import type { Settings } from "../rules/settings.ts";
+import type { LoadBalancerSettings } from "../rules/settings.ts";
 import type { AwsVerdict } from "../rules/verdict.ts";
 import type { ServiceResources } from "./resources.ts";
 import { MAX_READ_LAG_MS } from "./security-group-cache.ts";
@@ -43,7 +43,7 @@ export class ServiceCache {
   /** The last read, updated by each write since. Undefined until the first read. */
   resources: ServiceResources | undefined;
   /** When and for which settings `resources` was read. Undefined once it must be read again. */
-  lastRead: { readonly settings: Settings; readonly atMs: number } | undefined;
+  lastRead: { readonly settings: LoadBalancerSettings; readonly atMs: number } | undefined;
   /** A read that began before this cannot show the last write. */
   writtenUntilMs = -Infinity;
   /** A read that began before this is out of date, through no write of this Service's. */
@@ -54,7 +54,7 @@ export class ServiceCache {
   driftCheck:
     | {
         readonly resources: ServiceResources | undefined;
-        readonly settings: Settings;
+        readonly settings: LoadBalancerSettings;
         readonly startedAtMs: number;
       }
     | undefined;

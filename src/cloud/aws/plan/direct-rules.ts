@@ -6,7 +6,7 @@ import { PRESERVE_CLIENT_IP } from "../rules/attributes.ts";
 import { ANYWHERE, ANYWHERE_IPV6, isIpv6Range } from "../rules/cidr.ts";
 import { TRAFFIC_PORT } from "../rules/health-check.ts";
 import { directRuleDescription, namesOf } from "../rules/names.ts";
-import { readSettings, type Settings } from "../rules/settings.ts";
+import { type LoadBalancerSettings, readSettings } from "../rules/settings.ts";
 import type { Subnet } from "../rules/subnets.ts";
 import type { ClusterInput } from "./input.ts";
 import { covers, keyOf, portRules, without } from "./rule-sets.ts";
@@ -17,7 +17,7 @@ type DirectRuleInput = Pick<ClusterInput, "config" | "cluster" | "groups">;
 export function directRules(
   { cluster }: DirectRuleInput,
   { ports }: Service,
-  { listeners, targetType, targetFamily, internal }: Settings,
+  { listeners, targetType, targetFamily, internal }: LoadBalancerSettings,
   subnets: readonly Pick<Subnet, "cidr" | "ipv6Cidr" | "vpcCidrs">[],
 ): IngressRule[] {
   const description = directRuleDescription(cluster.uid);

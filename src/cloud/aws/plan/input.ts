@@ -11,7 +11,7 @@ import { isPrefixList } from "../rules/cidr.ts";
 import type { AwsConfig, ClusterTag } from "../rules/config.ts";
 import { predatesAnnotations } from "../rules/existing-balancer.ts";
 import type { ResourceNames } from "../rules/names.ts";
-import type { Settings } from "../rules/settings.ts";
+import type { LoadBalancerSettings } from "../rules/settings.ts";
 import type { AccountLimits } from "../rules/size-limits.ts";
 import type { Subnet } from "../rules/subnets.ts";
 import {
@@ -52,7 +52,7 @@ export interface RegionInput extends ClusterInput {
 export interface ServiceInput extends ClusterInput {
   readonly service: Service;
   readonly placement: Placement;
-  readonly settings: Settings;
+  readonly settings: LoadBalancerSettings;
   readonly names: ResourceNames;
   /** What is wrong with the Service as written. With a refusal, only the ranges and node labels in `settings` hold. */
   readonly refusals: readonly Problem[];

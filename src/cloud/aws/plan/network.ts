@@ -4,7 +4,7 @@ import type { GroupPort } from "../pod-targets/desired.ts";
 import { lacksPods, podShortage } from "../pod-targets/plan.ts";
 import { DEFAULT_SUCCESS_CODES, defaultTimeoutSeconds, type HealthCheck } from "../rules/health-check.ts";
 import { ipProtocolsOf, type Listener } from "../rules/listeners.ts";
-import type { ListenerSettings, Settings } from "../rules/settings.ts";
+import type { ListenerSettings, LoadBalancerSettings } from "../rules/settings.ts";
 import { ceilingOf } from "../rules/size-limits.ts";
 import { balancerIn, type PlanInput, restoresDefaults, tagsForNew, tagsToAdd } from "./input.ts";
 import { fitTargets, planTargets } from "./targets.ts";
@@ -59,7 +59,7 @@ export function planNetworkListeners(input: PlanInput, balancer: NetworkBalancer
   };
 }
 
-function groupPortsOf({ listeners, targetFamily: family }: Settings): GroupPort[] {
+function groupPortsOf({ listeners, targetFamily: family }: LoadBalancerSettings): GroupPort[] {
   return listeners.map(({ port, backendProtocol: protocol }) => ({ port, protocol, family }));
 }
 

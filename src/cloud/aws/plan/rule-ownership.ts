@@ -12,7 +12,7 @@ import {
   sharedRuleDescription,
   stockBalancerName,
 } from "../rules/names.ts";
-import { readSettings, type Settings } from "../rules/settings.ts";
+import { type LoadBalancerSettings, readSettings } from "../rules/settings.ts";
 import { hasClusterTag } from "../rules/tags.ts";
 import { needsDirectRule } from "./direct-rules.ts";
 import type { ClusterInput, ServiceInput } from "./input.ts";
@@ -50,13 +50,13 @@ export function isInheritedHealthRule({ description }: IngressRule, group: Secur
   return !group.rules.some((rule) => rule.description === clientRule);
 }
 
-export function checkPortsOf({ listeners }: Settings): number[] {
+export function checkPortsOf({ listeners }: LoadBalancerSettings): number[] {
   return listeners.map(({ check, backendPort }) => (check.port === TRAFFIC_PORT ? backendPort : check.port));
 }
 
 /** The ids of the user's groups that a balancer has in place of its own. A name that fits none, or several, stays. */
 export function userGroupsOf(
-  { kind, groupIds }: Settings,
+  { kind, groupIds }: LoadBalancerSettings,
   { config: { elbSecurityGroup }, groups }: Pick<ClusterInput, "config" | "groups">,
 ): readonly string[] {
   if (groupIds.length === 0 && kind === "classic" && elbSecurityGroup) return [elbSecurityGroup];

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
 import type { BalancerKind } from "./annotations.ts";
-import type { Settings } from "./settings.ts";
+import type { LoadBalancerSettings } from "./settings.ts";
 import { AWS_SIZE_LIMITS } from "./size-limits.ts";
 import type { TargetType } from "./target-type.ts";
 
@@ -16,7 +16,11 @@ export interface ResourceNames {
   /** On the rules in those groups, and on those that admit it to the nodes. */
   readonly ruleDescription: string;
   readonly targetGroupPrefix: string;
-  targetGroup(listener: Settings["listeners"][number], clusterId: string, targetType?: TargetType): string;
+  targetGroup(
+    listener: LoadBalancerSettings["listeners"][number],
+    clusterId: string,
+    targetType?: TargetType,
+  ): string;
   readonly proxyPolicy: string;
   readonly tlsPolicyPrefix: string;
 }

@@ -34,7 +34,7 @@ export interface ListenerSettings extends Listener {
 }
 
 /** What a Service asks of AWS, with its placement's defaults filled in. */
-export interface Settings extends AccessSettings, AddressSettings {
+export interface LoadBalancerSettings extends AccessSettings, AddressSettings {
   readonly kind: BalancerKind;
   /** For a new load balancer, in place of the one that Weir would give it. */
   readonly name: string | undefined;
@@ -53,7 +53,7 @@ export interface Settings extends AccessSettings, AddressSettings {
 
 export interface ParsedSettings extends Pick<AnnotationParser, "refusals" | "warnings"> {
   /** If there are refusals, only `ranges` and `nodeLabels` may be acted on. */
-  readonly settings: Settings;
+  readonly settings: LoadBalancerSettings;
 }
 
 const DEFAULT_KINDS: Readonly<Record<Placement, BalancerKind>> = { own: "network", stock: "classic" };
@@ -88,7 +88,7 @@ export function readSettings(service: Service, placement: Placement, config: Aws
       targetAttributes,
     };
   };
-  const settings: Settings = {
+  const settings: LoadBalancerSettings = {
     kind,
     name: readName(annotations),
     targetType,

@@ -17,7 +17,7 @@ import {
   PREFIX,
 } from "./annotations.ts";
 import { isPrefixList } from "./cidr.ts";
-import type { Settings } from "./settings.ts";
+import type { LoadBalancerSettings } from "./settings.ts";
 
 const SOURCE_RANGES = "source-ranges";
 const PREFIX_LISTS = "security-group-prefix-lists";
@@ -30,7 +30,11 @@ interface StrayAnnotation {
   readonly restricts?: boolean;
 }
 
-export function judgeStrayAnnotations(service: Service, placement: Placement, settings: Settings): Verdict {
+export function judgeStrayAnnotations(
+  service: Service,
+  placement: Placement,
+  settings: LoadBalancerSettings,
+): Verdict {
   const strays = Object.entries(service.annotations).flatMap(([key, value]) => {
     const isKnown = kindsHonouring(key, "own").length > 0;
     return (
@@ -56,7 +60,7 @@ function judgeKnown(
   key: string,
   value: string,
   placement: Placement,
-  { kind, groupIds }: Settings,
+  { kind, groupIds }: LoadBalancerSettings,
 ): StrayAnnotation | undefined {
   const name = key.slice(PREFIX.length);
   const saysTheDefault = name === "ip-address-type" && value === "ipv4";
@@ -86,7 +90,7 @@ function judgeUnknown(
   key: string,
   value: string,
   service: Service,
-  settings: Settings,
+  settings: LoadBalancerSettings,
 ): StrayAnnotation | undefined {
   const typed = typedName(key);
   if (typed === undefined || key === SOURCE_RANGES_ANNOTATION) return undefined;
@@ -139,7 +143,7 @@ function guessByMeaning(typed: string, value: string): string | undefined {
 function isMissing(
   name: string,
   { sourceRanges }: Service,
-  { internal, groupIds, ranges }: Settings,
+  { internal, groupIds, ranges }: LoadBalancerSettings,
 ): boolean {
   if (name === "internal" || name === "scheme") return !internal;
   if (name === SOURCE_RANGES) return sourceRanges.length === 0;

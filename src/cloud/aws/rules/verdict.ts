@@ -4,11 +4,11 @@ import type { ServiceProblem, Verdict } from "../../../model/verdict.ts";
 import { annotationProblem, hasExternalType, isWrittenForLbc, PREFIX } from "./annotations.ts";
 import type { AwsConfig } from "./config.ts";
 import { type ExistingBalancer, servedAs } from "./existing-balancer.ts";
-import { readSettings, type Settings } from "./settings.ts";
+import { type LoadBalancerSettings, readSettings } from "./settings.ts";
 import { judgeStrayAnnotations } from "./stray-annotations.ts";
 
 export interface AwsVerdict extends Verdict {
-  readonly settings: Settings;
+  readonly settings: LoadBalancerSettings;
 }
 
 /** All that can be said of a Service without asking AWS, or else given the load balancer that it has. */
@@ -58,7 +58,7 @@ function invalidForAnyController(service: Service, refusals: readonly ServicePro
 }
 
 /** cloud-provider-aws refuses these two fields. The AWS Load Balancer Controller ignores them, so its Services get a warning. */
-function judgeSpec(service: Service, placement: Placement, { listeners }: Settings): Verdict {
+function judgeSpec(service: Service, placement: Placement, { listeners }: LoadBalancerSettings): Verdict {
   const isLenient = placement === "own" && isWrittenForLbc(service.annotations);
   const isSticky = listeners.every(
     ({ targetAttributes }) => targetAttributes["stickiness.enabled"] === "true",

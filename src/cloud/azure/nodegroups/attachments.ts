@@ -6,7 +6,7 @@ import type { LoadBalancer, PublicIp } from "../client/types.ts";
 import type { Sku } from "../rules/cloud-config.ts";
 import { parentOf, resourceId, sameId, shortId } from "../rules/resource-id.ts";
 import { describeGroup, listBeside, type NodeGroup } from "./inventory.ts";
-import type { Member } from "./members.ts";
+import type { GroupMember } from "./members.ts";
 import { balancersOf, configurationsOf, type NicPool } from "./pools.ts";
 
 /** A balancer or public IP that a group already has, and that limits which balancers it can join. */
@@ -27,7 +27,7 @@ export async function readAttachments(
   context: AzureContext,
   caller: Caller,
   group: NodeGroup,
-  members: readonly Pick<Member, "nics">[],
+  members: readonly Pick<GroupMember, "nics">[],
   known: readonly NicPool[],
 ): Promise<NetworkAttachment[]> {
   const nics = [...(group.scaleSet ? modelNics(group.scaleSet) : []), ...members.flatMap(({ nics }) => nics)];

@@ -8,7 +8,7 @@ import { type MembersByPool, membersByPoolOf } from "./members.ts";
 import { type GroupObservation, observeGroup } from "./observe.ts";
 import type { GroupPlan } from "./plan.ts";
 import { PoolSizes } from "./pool-sizes.ts";
-import { type DesiredPools, isEmpty, type PoolChange } from "./pools.ts";
+import { type DesiredPools, isEmptyChange, type PoolChange } from "./pools.ts";
 import { describePool } from "./problems.ts";
 
 export async function previewNodeGroups(
@@ -76,7 +76,7 @@ function describePlan(group: NodeGroup, plan: GroupPlan | undefined): PlannedWri
 }
 
 function describeChange({ add, remove }: PoolChange): string[] {
-  if (isEmpty({ add, remove })) return ["~ write it again unchanged, since it has failed"];
+  if (isEmptyChange({ add, remove })) return ["~ write it again unchanged, since it has failed"];
   return [
     ...add.map(({ path }) => `+ ${describePool(path)}`),
     ...remove.map((id) => `- ${describePool(id)}`),

@@ -15,7 +15,7 @@ import type { NodeGroup, PlainVm } from "./inventory.ts";
 import { type NicPool, poolsOf } from "./pools.ts";
 
 /** One machine of a group, with the resource on which its pools are written. */
-export type Member = {
+export type GroupMember = {
   /** The machine's. */
   readonly id: ResourceId;
   readonly nics: readonly Nic[];
@@ -29,13 +29,13 @@ export async function readMembers(
   { client }: AzureContext,
   caller: Caller,
   group: NodeGroup,
-): Promise<Member[]> {
+): Promise<GroupMember[]> {
   if (!group.scaleSet || isFlexible(group.scaleSet)) return group.vms.map(memberFromVm);
   const instances = await client.list<Instance>(caller, `${group.scaleSet.id}/virtualMachines`);
   return instances.map(memberFromInstance);
 }
 
-export function memberFromInstance(resource: Instance): Member {
+export function memberFromInstance(resource: Instance): GroupMember {
   return {
     kind: "instance",
     id: resourceId(resource.id),
@@ -45,17 +45,17 @@ export function memberFromInstance(resource: Instance): Member {
   };
 }
 
-function memberFromVm({ vm, nic }: PlainVm): Member {
+function memberFromVm({ vm, nic }: PlainVm): GroupMember {
   const state = stateOf(vm) === "deleting" ? "deleting" : memberState(stateOf(nic));
   return { kind: "nic", id: resourceId(vm.id), resource: nic, nics: [nic], state };
 }
 
-function memberState(provisioningState: string): Member["state"] {
+function memberState(provisioningState: string): GroupMember["state"] {
   if (provisioningState === "succeeded") return "ready";
   return provisioningState === "failed" || provisioningState === "deleting" ? provisioningState : "busy";
 }
 
-export function describeMember(member: Member, group: NodeGroup): string {
+export function describeMember(member: GroupMember, group: NodeGroup): string {
   return member.kind === "nic"
     ? `network interface ${member.resource.name}`
     : `instance ${lastSegment(member.id)} of scale set ${group.name}`;
@@ -64,7 +64,7 @@ export function describeMember(member: Member, group: NodeGroup): string {
 /** The machines in each pool, by pool. */
 export type MembersByPool = ReadonlyMap<ResourceId, readonly ResourceId[]>;
 
-export function membersByPoolOf(members: readonly Member[]): MembersByPool {
+export function membersByPoolOf(members: readonly GroupMember[]): MembersByPool {
   const membersByPool = new Map<ResourceId, ResourceId[]>();
   for (const { id, nics } of members) for (const pool of poolsOf(nics)) addTo(membersByPool, pool, id);
   return membersByPool;
@@ -95,7 +95,7 @@ export async function readPoolsByNic(
   { client }: AzureContext,
   caller: Caller,
   { join, leave, removeFrom }: GroupPools,
-  members: readonly Member[],
+  members: readonly GroupMember[],
 ): Promise<PoolsByNic> {
   const failed = members.filter(({ kind, state }) => kind === "nic" && state === "failed");
   if (failed.length === 0) return new Map();
@@ -118,7 +118,11 @@ export async function readPoolsByNic(
 }
 
 /** Whether a failed NIC names one of these pools that does not list it, or the reverse. */
-export function isMisplaced(member: Member, pools: readonly ResourceId[], poolsByNic: PoolsByNic): boolean {
+export function isMisplaced(
+  member: GroupMember,
+  pools: readonly ResourceId[],
+  poolsByNic: PoolsByNic,
+): boolean {
   const listed = poolsByNic.get(member.id);
   if (!listed) return false;
   const named = poolsOf(member.nics);

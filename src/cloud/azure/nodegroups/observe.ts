@@ -4,7 +4,13 @@ import { type Machines, machinesOf } from "../desired/machines.ts";
 import type { ResourceId } from "../rules/resource-id.ts";
 import type { GroupPools } from "./assign.ts";
 import { readAttachments } from "./attachments.ts";
-import { type Member, type MembersByPool, type PoolsByNic, readMembers, readPoolsByNic } from "./members.ts";
+import {
+  type GroupMember,
+  type MembersByPool,
+  type PoolsByNic,
+  readMembers,
+  readPoolsByNic,
+} from "./members.ts";
 import { type GroupPlan, planGroup } from "./plan.ts";
 import type { PoolSizes } from "./pool-sizes.ts";
 import type { NicPool } from "./pools.ts";
@@ -19,7 +25,7 @@ export interface ClusterContext {
 }
 
 export interface GroupObservation {
-  readonly members: readonly Member[];
+  readonly members: readonly GroupMember[];
   readonly poolsByNic: PoolsByNic;
   readonly plan: GroupPlan;
 }

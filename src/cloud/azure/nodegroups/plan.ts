@@ -5,15 +5,21 @@ import type { Machines } from "../desired/machines.ts";
 import type { ResourceId } from "../rules/resource-id.ts";
 import type { GroupPools } from "./assign.ts";
 import { joinablePools, type NetworkAttachment } from "./attachments.ts";
-import { isMisplaced, type Member, type MembersByPool, membersByPoolOf, type PoolsByNic } from "./members.ts";
 import {
-  isEmpty,
+  type GroupMember,
+  isMisplaced,
+  type MembersByPool,
+  membersByPoolOf,
+  type PoolsByNic,
+} from "./members.ts";
+import {
+  isEmptyChange,
   joiningConfiguration,
   type NicPool,
-  outstanding,
   type PoolChange,
   poolsOf,
   sameApartFromPools,
+  unappliedChange,
   withChange,
 } from "./pools.ts";
 import {
@@ -27,7 +33,7 @@ import {
 
 export interface GroupView {
   readonly assignment: GroupPools;
-  readonly members: readonly Member[];
+  readonly members: readonly GroupMember[];
   readonly poolsByNic: PoolsByNic;
   readonly attachments: readonly NetworkAttachment[];
   readonly machines: Machines;
@@ -40,7 +46,7 @@ export interface GroupView {
 }
 
 export interface MemberWrite {
-  readonly member: Member;
+  readonly member: GroupMember;
   readonly change: PoolChange;
   /** It takes a node out of a pool that stays in use. */
   readonly removesFromPool: boolean;
@@ -52,7 +58,7 @@ export interface GroupPlan {
   /** The model reads right, but the write that made it so may not have taken effect. */
   readonly rewritesModel: boolean;
   /** The instances that one upgrade may bring along, straight after that model write. */
-  readonly batch: readonly Member[];
+  readonly batch: readonly GroupMember[];
   /** Every member that differs, those of the batch included. */
   readonly writes: readonly MemberWrite[];
   /** Why the model, or some member, cannot be written yet. */
@@ -67,14 +73,14 @@ export function planGroup(view: GroupView): GroupPlan {
   const removeFrom = assignment.removeFrom.filter((pool) => staysOccupied(pool, view));
   const surplus = beyondBasicLimit(members, admitted, view.machines);
   const leftOut = new Map(admitted.map((pool) => [pool, beyondSizeLimit(pool, view)]));
-  const poolsFor = (member: Member): NicPool[] =>
+  const poolsFor = (member: GroupMember): NicPool[] =>
     surplus.has(member) ? [] : admitted.filter((pool) => !leftOut.get(pool)?.has(member));
   const writes = members
     .map((member) => writeFor(member, view, { add: poolsFor(member), remove: leave }, removeFrom))
-    .filter(({ member, change }) => !isEmpty(change) || needsRewrite(member, admitted, view));
+    .filter(({ member, change }) => !isEmptyChange(change) || needsRewrite(member, admitted, view));
   const modelChange =
-    group.scaleSet && outstanding(modelNics(group.scaleSet), { add: admitted, remove: leave });
-  const model = modelChange && !isEmpty(modelChange) ? modelChange : undefined;
+    group.scaleSet && unappliedChange(modelNics(group.scaleSet), { add: admitted, remove: leave });
+  const model = modelChange && !isEmptyChange(modelChange) ? modelChange : undefined;
   const hasFailed = group.scaleSet !== undefined && stateOf(group.scaleSet) === "failed";
   const rewritesModel = !model && hasFailed && (view.failedWrites.has(group.id) || assignment.releases);
   const wouldEmpty = assignment.removeFrom.filter(
@@ -101,7 +107,7 @@ export function planGroup(view: GroupView): GroupPlan {
 }
 
 function writeFor(
-  member: Member,
+  member: GroupMember,
   { machines, assignment }: GroupView,
   all: PoolChange,
   removeFrom: readonly ResourceId[],
@@ -109,7 +115,7 @@ function writeFor(
   if (member.state === "deleting") {
     return {
       member,
-      change: outstanding(member.nics, { add: [], remove: all.remove }),
+      change: unappliedChange(member.nics, { add: [], remove: all.remove }),
       removesFromPool: false,
     };
   }
@@ -121,7 +127,7 @@ function writeFor(
   const leaves = isDraining
     ? removeFrom.filter((pool) => !assignment.givingEgress.includes(pool))
     : removeFrom;
-  const change = outstanding(member.nics, {
+  const change = unappliedChange(member.nics, {
     add,
     remove: servesInbound === false ? [...all.remove, ...leaves] : all.remove,
   });
@@ -139,7 +145,7 @@ function isExcluded(id: ResourceId, machines: Machines): boolean {
 }
 
 /** Writing a failed NIC again puts it in the pools that it names. If it is in them already, Weir leaves it failed. */
-function needsRewrite(member: Member, admitted: readonly NicPool[], view: GroupView): boolean {
+function needsRewrite(member: GroupMember, admitted: readonly NicPool[], view: GroupView): boolean {
   const { assignment, poolsByNic, machines, failedWrites } = view;
   if (!poolsByNic.has(member.id)) return false;
   const joined = machines.has(member.id) ? admitted.map(({ id }) => id) : [];
@@ -160,7 +166,7 @@ function batchFor(
   scaleSet: ScaleSet,
   change: PoolChange,
   { assignment, members, machines }: GroupView,
-): Member[] {
+): GroupMember[] {
   // A newly published image leaves `latestModelApplied` true, and an upgrade might reimage them all (Azure/azure-cli#28008).
   if (selfUpgradingPolicy(scaleSet) || followsLatestImage(scaleSet)) return [];
   const modelPools = poolsOf(withChange(modelNics(scaleSet), change));
@@ -212,7 +218,7 @@ function rolloutIsPending(view: GroupView, writesModel: boolean, writes: readonl
 }
 
 /** Being out of a pool that the model has puts an instance behind the model, with no rollout to wait for. */
-function wasRemovedFromPool({ id, nics }: Member, { assignment, machines }: GroupView): boolean {
+function wasRemovedFromPool({ id, nics }: GroupMember, { assignment, machines }: GroupView): boolean {
   const { group, removeFrom, leave } = assignment;
   if (!group.scaleSet || machines.get(id)?.servesInbound) return false;
   const held = poolsOf(nics);
@@ -229,20 +235,20 @@ function selfUpgradingPolicy({ properties }: ScaleSet): string | undefined {
 
 /** The members that a Basic pool, which holds only this group, has no room for. Present members stay, and nodes come next. */
 function beyondBasicLimit(
-  members: readonly Member[],
+  members: readonly GroupMember[],
   pools: readonly NicPool[],
   machines: Machines,
-): Set<Member> {
+): Set<GroupMember> {
   const basic = pools.filter(({ sku }) => sku === "Basic").map(({ id }) => id);
   if (basic.length === 0 || members.length <= MAX_BASIC_MEMBERS) return new Set();
   const inside = new Set(members.filter(({ nics }) => poolsOf(nics).some((pool) => basic.includes(pool))));
-  const serves = ({ id }: Member): number => (machines.get(id)?.servesInbound ? 1 : 0);
+  const serves = ({ id }: GroupMember): number => (machines.get(id)?.servesInbound ? 1 : 0);
   const queue = members.filter((member) => !inside.has(member)).sort((a, b) => serves(b) - serves(a));
   return new Set(queue.slice(Math.max(0, MAX_BASIC_MEMBERS - inside.size)));
 }
 
 /** The members that would take a pool past a limit on backends. The plan names the Service that causes it. */
-function beyondSizeLimit({ id }: NicPool, { members, machines, roomIn }: GroupView): Set<Member> {
+function beyondSizeLimit({ id }: NicPool, { members, machines, roomIn }: GroupView): Set<GroupMember> {
   const room = roomIn(id);
   if (members.length <= room) return new Set();
   const outside = members.filter(({ nics }) => !poolsOf(nics).includes(id));

@@ -2,7 +2,7 @@
 
 import type { ResourceId } from "../rules/resource-id.ts";
 import type { NodeGroup } from "./inventory.ts";
-import { listedInstances, type Member } from "./members.ts";
+import { type GroupMember, listedInstances } from "./members.ts";
 import type { MemberWrite } from "./plan.ts";
 import { type NicPool, poolsOf } from "./pools.ts";
 
@@ -31,7 +31,7 @@ export class PoolSizes {
     this.#poolsByGroup = new Map(groups.map((group) => [group.id, known.get(group.id) ?? listed(group)]));
   }
 
-  record({ id }: NodeGroup, members: readonly Member[], writes: readonly MemberWrite[]): void {
+  record({ id }: NodeGroup, members: readonly GroupMember[], writes: readonly MemberWrite[]): void {
     const joining = writes.flatMap(({ change }) => change.add.map((pool) => pool.id));
     this.#poolsByGroup.set(id, [...members.flatMap(({ nics }) => poolsOf(nics)), ...joining]);
   }

@@ -58,7 +58,7 @@ export interface PoolChange {
   readonly remove: readonly ResourceId[];
 }
 
-export function isEmpty({ add, remove }: PoolChange): boolean {
+export function isEmptyChange({ add, remove }: PoolChange): boolean {
   return add.length + remove.length === 0;
 }
 
@@ -107,7 +107,7 @@ export function joiningConfiguration(nics: readonly Nic[], family: IpFamily): Ip
 }
 
 /** The part of a change that these NICs lack and can take. */
-export function outstanding(nics: readonly Nic[], { add, remove }: PoolChange): PoolChange {
+export function unappliedChange(nics: readonly Nic[], { add, remove }: PoolChange): PoolChange {
   const held = poolsOf(nics);
   return {
     add: add.filter(({ id, family }) => !held.includes(id) && joiningConfiguration(nics, family)),

@@ -10,10 +10,16 @@ import type { Operation } from "../client/operation.ts";
 import type { ResourceId } from "../rules/resource-id.ts";
 import type { GroupPools } from "./assign.ts";
 import { describeGroup, type NodeGroup } from "./inventory.ts";
-import { describeMember, listsExactly, type Member, type MembersByPool, membersByPoolOf } from "./members.ts";
+import {
+  describeMember,
+  type GroupMember,
+  listsExactly,
+  type MembersByPool,
+  membersByPoolOf,
+} from "./members.ts";
 import { type ClusterContext, type GroupObservation, observeGroup } from "./observe.ts";
 import type { GroupPlan, MemberWrite } from "./plan.ts";
-import { isEmpty, type NicPool, poolsOf } from "./pools.ts";
+import { isEmptyChange, type NicPool, poolsOf } from "./pools.ts";
 import { groupBusy, POOL_WOULD_EMPTY, ROLLOUT_PENDING } from "./problems.ts";
 import { modelIsUnchanged, upgradeBatch } from "./upgrade.ts";
 import { awaitOperation, writeMember, writeModel, writeSingly } from "./writes.ts";
@@ -196,7 +202,7 @@ export class NodeGroupReconciler {
         const remove = write.change.remove.filter((id) => !model?.remove.includes(id));
         return { ...write, change: { add, remove } };
       })
-      .filter(({ change }) => !isEmpty(change));
+      .filter(({ change }) => !isEmptyChange(change));
     const instancesBehind = towardsModel.length;
     const sinceMs = instancesBehind === this.#rollout.instancesBehind ? this.#rollout.sinceMs : nowMs;
     const isStalled =
@@ -283,6 +289,6 @@ export class NodeGroupReconciler {
 }
 
 /** A failed machine has another key, so that it starts with no backoff once someone has repaired it. */
-function backoffKey({ id, state }: Member): string {
+function backoffKey({ id, state }: GroupMember): string {
   return state === "failed" ? `failed ${id}` : id;
 }

@@ -33,6 +33,16 @@ function without({ cluster: { port } }, ...lacking) {
 }
 
 describe("targets", () => {
+  test("pods on the nodes of EKS Auto Mode, whose interfaces EC2 hides from lists, are reached", async () => {
+    const { world, controls, pods, addIp, reach, warnings } = podsWorld({ nodes: 0 });
+    world.syncNodes(controls.addInstances(2, { isManaged: true }));
+    addIp("web");
+    pods.run("default/web", 3);
+    await world.settle();
+    expect(warnings("web")).toEqual([]);
+    expect(reach("web")).toBeGreaterThan(0);
+  });
+
   test("pods are the targets, with no node port, and the check goes to the pods' own port", async () => {
     const { world, registered, running, all, reach, refusals, warnings, targets } = await served({
       annotations: {

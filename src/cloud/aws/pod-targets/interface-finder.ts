@@ -5,7 +5,7 @@ import { groupBy, unique } from "../../../model/collections.ts";
 import type { Node } from "../../../model/node.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Call } from "../client/client.ts";
-import { allPages, inChunks, MAX_FILTER_VALUES } from "../client/wire.ts";
+import { allPages, inChunks, MAX_FILTER_VALUES, WITH_MANAGED } from "../client/wire.ts";
 import { instanceIdOf } from "../observed/instance-cache.ts";
 import type { PodEndpoint } from "./desired.ts";
 
@@ -107,7 +107,7 @@ async function read(
       { Name, Values },
     ];
     const page = (NextToken?: string) =>
-      call("ec2", "DescribeNetworkInterfaces", { Filters, MaxResults: 1000, NextToken });
+      call("ec2", "DescribeNetworkInterfaces", { Filters, MaxResults: 1000, NextToken, ...WITH_MANAGED });
     found.push(...(await allPages(page, ({ NetworkInterfaces }) => NetworkInterfaces)));
   }
   return found;

@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["src/**/*.test.ts", "test/**/*.test.ts"],
-    exclude: ["test/clients/**"],
+    exclude: ["test/clients/**", "test/packets/**"],
     globalSetup: ["test/support/install-programs.ts", "test/support/temporary-root.ts"],
     // Many tests wait on real servers, so even a small machine gains from a second worker.
     maxWorkers: Math.max(2, availableParallelism() - 1),

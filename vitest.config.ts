@@ -6,6 +6,7 @@ export default defineConfig({
     include: ["src/**/*.test.ts", "test/**/*.test.ts"],
     exclude: ["test/clients/**", "test/packets/**"],
     globalSetup: ["test/support/install-programs.ts", "test/support/temporary-root.ts"],
+    setupFiles: ["test/api-models/set-up.ts"],
     // Many tests wait on real servers, so even a small machine gains from a second worker.
     maxWorkers: Math.max(2, availableParallelism() - 1),
     // A guard against hangs, not a speed goal: those belong to `npm run bench`.

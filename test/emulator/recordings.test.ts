@@ -4,12 +4,16 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { startAzure } from "../../src/emulator/azure/azure.test-support.ts";
+import { RECORDED_OUTSIDE_MODEL, replyShape } from "../api-models/azure-traffic.ts";
+import { describeViolation } from "../api-models/findings.ts";
+import { violationsOf } from "../api-models/shape.ts";
 import { CORPUS, lacksCorpus } from "../support/corpus.ts";
 
 const CASSETTES = [
   "backendaddresspool",
   "interface",
   "loadbalancer",
+  "managedcluster",
   "natgateway",
   "privatelinkservice",
   "publicipaddress",
@@ -39,13 +43,32 @@ const NOT_MODELLED = [
   /\.(internalDomainNameSuffix|vnetEncryptionSupported|allowPort25Out|defaultOutboundConnectivityEnabled)$/,
 ];
 
+/** The emulator keeps few of AKS's settings. It must give these, and may give no other that differs. */
+const AKS_MODELLED = [
+  /^(\.value\.\d)?\.(id|name|type|location|sku\..*|status|startTime|endTime|value)$/,
+  /\.(provisioningState|powerState\.code|nodeResourceGroup|count|vmSize|maxPods|mode|maxSurge)$/,
+  /\.(enableNodePublicIP|networkPlugin|networkPluginMode|podCidr|loadBalancerSku|outboundType|backendPoolType)$/,
+];
+/** Azure linked to a last page that was empty. The emulator never does, so its page after every item stands in. */
+const AFTER_LAST_ITEM = `skiptoken=${Number.MAX_SAFE_INTEGER}`;
+
+const interactionsOf = (name) =>
+  parse(readFileSync(join(CORPUS, "arm-recordings", `${name}.yaml`), "utf8")).interactions;
+
 function leaves(value, path = "") {
   const entries = typeof value === "object" && value ? Object.entries(value) : [];
-  if (entries.length === 0) return [[path, JSON.stringify(value)?.replaceAll(GUID, "GUID")]];
+  if (entries.length === 0) {
+    // AKS writes `resourcegroups` in its ids.
+    const text = JSON.stringify(value)
+      ?.replaceAll(GUID, "GUID")
+      .replace("/resourcegroups/", "/resourceGroups/");
+    return [[path, text]];
+  }
   return entries.flatMap(([name, part]) => leaves(part, `${path}.${name}`));
 }
 
-function differences({ method }, recorded, reply) {
+function differences({ method, url }, recorded, reply) {
+  const isAks = url.includes("Microsoft.ContainerService") && recorded.code < 400;
   const had = Object.keys(recorded.headers).map((name) => name.toLowerCase());
   const headers = HEADERS.filter((name) => had.includes(name) && !(name in reply.headers)).map(
     (name) => `no ${name}`,
@@ -56,6 +79,7 @@ function differences({ method }, recorded, reply) {
   const fields = [...new Set([...ours.keys(), ...theirs.keys()])]
     .filter((path) => ours.get(path) !== theirs.get(path))
     .filter((path) => !NOT_MODELLED.some((pattern) => pattern.test(path)))
+    .filter((path) => !isAks || ours.has(path) || AKS_MODELLED.some((pattern) => pattern.test(path)))
     .filter((path) => !(CHOSEN.test(path) && ours.has(path) && theirs.has(path)))
     // A write that is quick in Azure has finished by the time of its reply.
     .filter(
@@ -72,7 +96,7 @@ function differences({ method }, recorded, reply) {
 
 describe.skipIf(lacksCorpus())("recorded replies", () => {
   test.for(CASSETTES)("%s", async (name) => {
-    const { interactions } = parse(readFileSync(join(CORPUS, "arm-recordings", `${name}.yaml`), "utf8"));
+    const interactions = interactionsOf(name);
     const { azure, clock, send } = startAzure();
     const ours = (text) =>
       text.replaceAll(/subscriptions\/[0-9a-f-]{36}/g, `subscriptions/${azure.cloudConfig.subscriptionId}`);
@@ -85,7 +109,8 @@ describe.skipIf(lacksCorpus())("recorded replies", () => {
         await send("PUT", ours(pathname) + search, ours(request.body));
         await clock.advance(2000);
       }
-      const target = /\/operation(s|results)\//.test(pathname) ? pollUrl : ours(pathname) + search;
+      const query = search.replace(/skiptoken=[^&]*/, AFTER_LAST_ITEM);
+      const target = /\/operation(s|results)\//.test(pathname) ? pollUrl : ours(pathname) + query;
       const ifMatch = request.headers["If-Match"]?.[0];
       const reply = await send(
         request.method,
@@ -105,37 +130,15 @@ describe.skipIf(lacksCorpus())("recorded replies", () => {
     expect(found).toEqual([]);
   });
 
-  // The emulator keeps few of AKS's settings, so it may leave fields out, but may give none that differs.
-  test("managedcluster", async () => {
-    const { interactions } = parse(
-      readFileSync(join(CORPUS, "arm-recordings", "managedcluster.yaml"), "utf8"),
-    );
-    const { azure, clock, send } = startAzure();
-    const ours = (text) =>
-      text.replace(/subscriptions\/[0-9a-f-]{36}/, `subscriptions/${azure.cloudConfig.subscriptionId}`);
-    const compared = new Set();
-    const found = [];
-    for (const { request, response } of interactions.filter(
-      ({ request }) => !/operation|skiptoken/.test(request.url),
-    )) {
-      const { pathname, search } = new URL(request.url);
-      const reply = await send(request.method, ours(pathname) + search, request.body);
-      const theirs = new Map(leaves(response.body ? JSON.parse(response.body) : undefined));
-      if (reply.status !== response.code) found.push(`${request.method} ${pathname}: ${reply.status}`);
-      for (const [path, value] of leaves(reply.json)) {
-        compared.add(path);
-        // AKS writes `resourcegroups` in its ids.
-        if (value?.toLowerCase() !== theirs.get(path)?.toLowerCase())
-          found.push(`${path} is ${value}, not ${theirs.get(path)}`);
-      }
-      await clock.advance(2000);
-    }
-    expect(found).toEqual([]);
-    expect([...compared]).toEqual(
-      expect.arrayContaining([
-        ".properties.nodeResourceGroup",
-        ".properties.agentPoolProfiles.0.upgradeSettings.maxSurge",
-      ]),
-    );
+  test("Azure's own replies differ from its models in just the fields that the emulator is allowed", () => {
+    const found = CASSETTES.flatMap(interactionsOf)
+      .filter(({ request, response }) => /Microsoft\.(Network|Compute)/.test(request.url) && response.body)
+      .flatMap(({ request, response }) =>
+        violationsOf(
+          JSON.parse(response.body),
+          replyShape(request.method, new URL(request.url).pathname, response.code),
+        ),
+      );
+    expect(new Set(found.map(describeViolation))).toEqual(new Set(RECORDED_OUTSIDE_MODEL));
   });
 });

@@ -118,9 +118,12 @@ describe("what Weir does not cope with", () => {
       (request, send) =>
         send({
           ...request,
-          body: request.url.includes("Pools")
-            ? request.body
-            : request.body?.replaceAll("loadBalancerBackendAddresses", "other"),
+          body:
+            request.url.includes("Pools") || !request.body
+              ? request.body
+              : JSON.stringify(JSON.parse(request.body), (key, value) =>
+                  key === "loadBalancerBackendAddresses" ? undefined : value,
+                ),
         }),
     ],
     [

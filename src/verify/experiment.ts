@@ -22,13 +22,19 @@ export interface Observation {
   readonly status: "as-assumed" | "differs" | "failed";
   /** Goes in the report as it is, so it holds no id. */
   readonly saw: string;
+  /** Follows it, once its ids are taken out. */
+  readonly detail?: string | FailureError;
 }
 
 export const asAssumed = (saw: string): Observation => ({ status: "as-assumed", saw });
 /** The cloud differs from the emulator, and a test shows that Weir copes with that. */
 export const differs = (saw: string): Observation => ({ status: "differs", saw });
 /** Weir does not cope. */
-export const failed = (saw: string): Observation => ({ status: "failed", saw });
+export const failed = (saw: string, detail?: Observation["detail"]): Observation => ({
+  status: "failed",
+  saw,
+  detail,
+});
 
 /** One cloud's experiments, and the resource group or VPC that they run in. */
 export interface Verification<Scratch> {

@@ -14,6 +14,10 @@ test.each([
     'Policy "Payments team only" denies vpc-0abc, 10.0.0.4, 2001:db8::1 and db.example.com:443 (limit 10).',
     "Policy [removed] denies [removed], [removed], [removed] and [removed] (limit 10).",
   ],
+  [
+    "It sets load_balancing.cross_zone.enabled=true on db.internal.",
+    "It sets load_balancing.cross_zone.enabled=true on [removed].",
+  ],
   ["Weir's call was refused, and Azure's too.", "Weir's call was refused, and Azure's too."],
 ])("%s", (message, expected) => {
   expect(withoutIds(new Error(message))).toBe(expected);

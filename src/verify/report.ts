@@ -65,15 +65,21 @@ const QUOTED = /(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)/g;
 const WORD = /^\(?(?:[a-z]+(?:'s)?|\d{1,5}|IPv[46]|EC2)\)?[.,:;]*$/i;
 const PERMISSION =
   /^['"]?(?:(?:ec2|elasticloadbalancing):[A-Za-z]+|Microsoft\.[A-Za-z]+(?:\/[A-Za-z]+)*)['"]?[.,:;]*$/;
+/** Such as `load_balancing.cross_zone.enabled=true`. No host name has an underscore. */
+const ATTRIBUTE = /^(?=.*_)[a-z_]+(?:\.[a-z_]+)+(?:=(?:true|false))?[.,:;]*$/;
 const REMOVED = "[removed]";
 
-/** No list of the forms of ids would be complete, so only plain words, small numbers and permissions stay. */
+/** No list of the forms of ids would be complete, so only plain words, small numbers, permissions and attributes stay. */
 export function withoutIds(error: unknown): string {
   const failure = error instanceof FailureError ? error.failure : undefined;
   const text = (failure?.cause ?? messageOf(error))
     .replace(QUOTED, (quoted) => (PERMISSION.test(quoted) ? quoted : REMOVED))
     .split(/\s+/)
-    .map((word) => (WORD.test(word) || PERMISSION.test(word) ? word : REMOVED + (/[.,]$/.exec(word) ?? "")))
+    .map((word) =>
+      [WORD, PERMISSION, ATTRIBUTE].some((form) => form.test(word))
+        ? word
+        : REMOVED + (/[.,]$/.exec(word) ?? ""),
+    )
     .join(" ");
   return failure ? `${failure.code}: ${text}` : text;
 }

@@ -1,5 +1,5 @@
 // A Service from creation to deletion, through the controller's own Provider. There is no cluster, so this stands in for the loop.
-import type { Outcome, PassState, Provider, Work } from "../controller/provider.ts";
+import type { Outcome, PassState, PlannedWrite, Provider, Work } from "../controller/provider.ts";
 import { FailureError } from "../model/failure.ts";
 import type { Node } from "../model/node.ts";
 import type { StringMap } from "../model/objects.ts";
@@ -14,7 +14,6 @@ import {
   secondsUntil,
   type Waiter,
 } from "./experiment.ts";
-import { withoutIds } from "./report.ts";
 
 export interface ServiceTrial extends Waiter {
   /** Of the Service and of its cluster, and unique to this run. */
@@ -48,24 +47,19 @@ export async function serveAndDelete(trial: ServiceTrial): Promise<Observation> 
   for (const { step, intent, ports } of steps) {
     const work = workFor(trial, intent, ports, ingress);
     const { outcome, tookSeconds } = await reconcile(trial, provider, work);
-    if (outcome.kind === "failed" && isInconclusive(outcome.failure)) throw new FailureError(outcome.failure);
-    if (outcome.kind === "failed")
-      return failed(`Its ${step} failed. ${withoutIds(new FailureError(outcome.failure))}`);
+    if (outcome.kind === "failed") {
+      const error = new FailureError(outcome.failure);
+      if (isInconclusive(outcome.failure)) throw error;
+      return failed(`Its ${step} failed.`, error);
+    }
     if (tookSeconds === undefined) {
       const waitingFor = outcome.kind === "pending" ? outcome.waitingFor : "more passes";
-      return failed(`Its ${step} did not end within 20 minutes. It waited for ${withoutIds(waitingFor)}.`);
+      return failed(`Its ${step} did not end within 20 minutes.`, `It waited for ${waitingFor}.`);
     }
     if (outcome.kind === "ready") ingress = outcome.ingress;
     seconds.push(tookSeconds);
-
-    const restarted = trial.createProvider();
-    const inherited = { ...workFor(trial, intent, ports, ingress), inherited: true, provisioned: true };
-    const { writes } = await restarted.preview(stateFor(trial, restarted.keyOf(work.service), inherited));
-    const described = writes.map(
-      ({ action, resource, changes }) => `${action} ${resource} (${changes.join("; ")})`,
-    );
-    if (writes.length > 0)
-      return failed(`After its ${step}, a restart would ${withoutIds(described.join(", "))}.`);
+    const writes = await writesAfterRestart(trial, workFor(trial, intent, ports, ingress));
+    if (writes.length > 0) return failed(`After its ${step}, a restart would`, `${writes.join("; ")}.`);
   }
   const [created, edited, deleted] = seconds;
   return asAssumed(
@@ -120,6 +114,25 @@ async function reconcile(
   });
   const tookSeconds = Math.round((trial.clock.nowMs() - startMs) / SECOND_MS);
   return { outcome, tookSeconds: ended === undefined ? undefined : tookSeconds };
+}
+
+/** What a new leader would plan. It asks again for a while, since reads may lag behind the last write. */
+async function writesAfterRestart(trial: ServiceTrial, work: Work): Promise<string[]> {
+  let writes: readonly PlannedWrite[] = [];
+  await secondsUntil(trial, { everyMs: 15 * SECOND_MS, limitMs: 30 * SECOND_MS }, async () => {
+    const provider = trial.createProvider();
+    const state = stateFor(trial, provider.keyOf(work.service), {
+      ...work,
+      inherited: true,
+      provisioned: true,
+    });
+    ({ writes } = await provider.preview(state));
+    return writes.length === 0;
+  });
+  return writes.map(
+    ({ action, resource, changes }) =>
+      `${action} ${resource} with ${changes.map((change) => change.slice(2)).join(", ")}`,
+  );
 }
 
 function workFor(

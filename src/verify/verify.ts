@@ -64,9 +64,9 @@ async function run<Scratch>(
 ): Promise<ExperimentResult> {
   try {
     interrupt.throwIfAborted();
-    const { status, saw } = await experiment.run(scratchFor(experiment.name));
-    progress(`${experiment.name}: ${status}`);
-    return resultOf(experiment, status, saw);
+    const { status, saw, detail } = await experiment.run(scratchFor(experiment.name));
+    progress(`${experiment.name}: ${status}${detail ? `: ${messageOf(detail)}` : ""}`);
+    return resultOf(experiment, status, detail ? `${saw} ${withoutIds(detail)}` : saw);
   } catch (error) {
     if (interrupt.aborted) return resultOf(experiment, "not-run", "The run was interrupted.");
     progress(`${experiment.name}: not-run: ${messageOf(error)}`);

@@ -28,7 +28,7 @@ export interface VerifyFlags {
 }
 
 const RUNTIME: Runtime = { clock: systemClock, random: systemRandom, log: silentLog, metrics: noMetrics };
-const COST = "This costs money until it is removed, at the end of the run. Nothing else is changed.";
+const COST = "This costs money until it is removed, at the end of the run. Weir changes nothing else.";
 
 const progress = (line: string): void => console.error(printable(line));
 

@@ -3,8 +3,8 @@ import { choice } from "./options.ts";
 import type { VerifyFlags } from "./verify-run.ts";
 
 const HELP = `
-It says what it will create and asks first. That costs money until it is removed, which it is at the end, also after
-a failure or an interrupt. The report holds no ids. It exits 1 if the cloud behaves in a way that Weir does not cope with.
+It says what it will create, which costs money, and asks first. It removes all of it at the end, also after a
+failure or an interrupt. The report holds no ids. It exits 1 if Weir does not cope with what the cloud does.
 
 Examples:
   weir verify --cloud azure --region westeurope

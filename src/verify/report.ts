@@ -66,7 +66,7 @@ const WORD = /^\(?(?:[a-z]+(?:'s)?|\d{1,5}|IPv[46]|EC2)\)?[.,:;]*$/i;
 const PERMISSION =
   /^['"]?(?:(?:ec2|elasticloadbalancing):[A-Za-z]+|Microsoft\.[A-Za-z]+(?:\/[A-Za-z]+)*)['"]?[.,:;]*$/;
 /** Such as `load_balancing.cross_zone.enabled=true`. No host name has an underscore. */
-const ATTRIBUTE = /^(?=.*_)[a-z_]+(?:\.[a-z_]+)+(?:=(?:true|false))?[.,:;]*$/;
+const ATTRIBUTE = /^(?=.*_)[a-z_]+(?:\.[a-z_]+\d?)+(?:=(?:true|false))?[.,:;]*$/;
 const REMOVED = "[removed]";
 
 /** No list of the forms of ids would be complete, so only plain words, small numbers, permissions and attributes stay. */

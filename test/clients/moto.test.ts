@@ -4,20 +4,24 @@ import { expect, test } from "vitest";
 import { installFromConda } from "../support/install-programs.ts";
 import { startProcess } from "../support/process.ts";
 import { findProgram, lacksPrograms } from "../support/programs.ts";
+import { IDS, surprisesIn } from "../verify/verify.test-support.ts";
 
-const STORY = fileURLToPath(new URL("moto-story.ts", import.meta.url));
+/** Runs a script of this folder where there is only loopback, and gives the JSON that it prints. */
+async function runIsolated(script) {
+  const namespace = process.getuid() === 0 ? ["--net"] : ["--net", "--map-root-user"];
+  const node = [process.execPath, "--import", "tsx", fileURLToPath(new URL(script, import.meta.url))];
+  const args = [...namespace, "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", ...node];
+  const { status, stdout, stderr } = await startProcess("unshare", args).exited;
+  expect(status, stderr).toBe(0);
+  return JSON.parse(stdout);
+}
 
 if (!findProgram("moto_server")) installFromConda(["moto", "flask", "flask-cors"]);
 
 test.skipIf(lacksPrograms("moto_server", "unshare", "ip"))(
   "the controller creates, edits and deletes on moto",
   async () => {
-    const namespace = process.getuid() === 0 ? ["--net"] : ["--net", "--map-root-user"];
-    const node = [process.execPath, "--import", "tsx", STORY];
-    const args = [...namespace, "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", ...node];
-    const { status, stdout, stderr } = await startProcess("unshare", args).exited;
-    expect(status, stderr).toBe(0);
-    const { created, edited, writesAfterRestart, deleted, warnings } = JSON.parse(stdout);
+    const { created, edited, writesAfterRestart, deleted, warnings } = await runIsolated("moto-story.ts");
 
     expect(created).toEqual({
       classic: ["TCP 80 to 3 instances in 2 subnets", "TCP 80 to 3 instances in 2 subnets"],
@@ -52,5 +56,22 @@ test.skipIf(lacksPrograms("moto_server", "unshare", "ip"))(
       nodeRules: 0,
     });
     expect(warnings).toEqual([]);
+  },
+);
+
+test.skipIf(lacksPrograms("moto_server", "unshare", "ip"))(
+  "weir verify finds where moto differs from the emulator",
+  async () => {
+    const { status, stdout } = await runIsolated("verify-on-moto.ts");
+    const report = JSON.parse(stdout);
+    // moto lists no quota of targets in a zone, and leaves this attribute out until it is set.
+    expect(surprisesIn(report)).toEqual({
+      service: "failed",
+      draining: "not-run",
+      "repeated-create": "differs",
+    });
+    expect(report.experiments[0].saw).toMatch(/restart would update .* access_logs.s3.enabled=false/);
+    expect([status, report.cleanedUp]).toEqual([1, true]);
+    expect(stdout).not.toMatch(IDS);
   },
 );

@@ -61,6 +61,12 @@ describe("with every switch off", async () => {
       expect(rig.verification.plan).toContain(said);
   });
 
+  test("each Service's node joins its pool", () => {
+    const written = calls.filter(({ method }) => method === "PUT").map(({ path }) => path.toLowerCase());
+    expect(written).toContainEqual(expect.stringContaining("/service-weir/backendaddresspools/"));
+    expect(written).toContainEqual(expect.stringContaining("/service-on-scale-set/virtualmachines/0"));
+  });
+
   test("the report holds no id", () => {
     expect(JSON.stringify(report) + reportText(report, "", plain)).not.toMatch(IDS);
   });

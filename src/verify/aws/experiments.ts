@@ -67,7 +67,7 @@ export const AWS_EXPERIMENTS: readonly Experiment<AwsScratch>[] = [
         ({ Name }) => Name === "targets-per-availability-zone-per-network-load-balancer",
       );
       if (Number(quota?.Max) !== TARGETS_PER_ZONE)
-        throw new Error("The quota of targets in a zone is not the default.");
+        throw new Error("AWS does not list 500 as the quota of targets in a zone.");
       const TargetGroupArn = await createTargetGroup(aws);
       const { arn } = await createBalancer(aws);
       const DefaultActions = [{ Type: "forward" as const, TargetGroupArn }];

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import { SingleBar } from "cli-progress";
 import { SEVERITIES, type Severity } from "../check/finding.ts";
-import { clientsFor, readAccount } from "../diagnose/survey/clients.ts";
+import { clientsFor, readAccount } from "../diagnose/azure/clients.ts";
 import { htmlReport } from "../diagnose/survey/html-report.ts";
 import { jsonReport } from "../diagnose/survey/json-report.ts";
 import type { SurveyReport } from "../diagnose/survey/report.ts";

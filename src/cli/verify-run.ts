@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import manifest from "../../package.json" with { type: "json" };
 import { awsSetUp, checkEnvironment } from "../app/aws.ts";
 import { parseCloudConfig } from "../cloud/aws/config.ts";
-import { readAccount } from "../diagnose/survey/clients.ts";
+import { readAccount } from "../diagnose/azure/clients.ts";
 import { SECOND_MS, systemClock } from "../runtime/clock.ts";
 import type { Transport } from "../runtime/http.ts";
 import { InputError } from "../runtime/input-error.ts";

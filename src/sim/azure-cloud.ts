@@ -1,4 +1,4 @@
-import type { AccessToken } from "../cloud/azure/client/tokens.ts";
+import type { SignIn } from "../cloud/azure/client/tokens.ts";
 import { configFrom } from "../cloud/azure/config/azure-json.ts";
 import type { OutboundRuleConfig } from "../cloud/azure/config/outbound-rule.ts";
 import { AZURE_JSON } from "../cloud/azure/config/schema.ts";
@@ -8,7 +8,7 @@ import type { AzureSizeLimitName } from "../cloud/azure/rules/size-limits.ts";
 import { type AzureEmulator, createAzureEmulator } from "../emulator/azure/emulator.ts";
 import type { AzureEmulatorOptions } from "../emulator/azure/options.ts";
 import type { Quotas } from "../model/size-limit.ts";
-import { HOUR_MS } from "../runtime/clock.ts";
+import { type Clock, HOUR_MS } from "../runtime/clock.ts";
 import { InputError } from "../runtime/input-error.ts";
 import { forkRandom } from "../runtime/random.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -45,10 +45,7 @@ export function emulatedAzure(options: EmulatedAzureOptions, { clock, random }: 
   ): EmulatedCloud["createProvider"] => {
     const json = AZURE_JSON.parse({ ...emulator.cloudConfig, ...keys });
     const config = configFrom(json, new URL(json.resourceManagerEndpoint ?? "").origin, poolType);
-    const signIn = async (): Promise<AccessToken> => ({
-      token: emulator.mintToken(json.aadClientId),
-      expiresAtMs: clock.nowMs() + HOUR_MS,
-    });
+    const signIn = emulatedSignIn(emulator, clock, json.aadClientId);
     return (...parts) =>
       azureProvider(
         { config, outboundRules: options.outbound ?? [], quotas: options.configuredQuotas, signIn },
@@ -64,4 +61,9 @@ export function emulatedAzure(options: EmulatedAzureOptions, { clock, random }: 
     createProvider: providerFor(options.cloudConfig, options.poolType),
     withCloudConfig: providerFor,
   };
+}
+
+/** Takes a token straight from the emulator, with no call to its token endpoint. */
+export function emulatedSignIn(emulator: AzureEmulator, clock: Clock, clientId: string | undefined): SignIn {
+  return async () => ({ token: emulator.mintToken(clientId), expiresAtMs: clock.nowMs() + HOUR_MS });
 }

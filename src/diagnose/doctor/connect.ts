@@ -13,12 +13,12 @@ import { InputError } from "../../runtime/input-error.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { readTextFile } from "../../runtime/text-file.ts";
 import { validate } from "../../runtime/validate.ts";
+import { type AzureAccount, clientsFor, readAccount } from "../azure/clients.ts";
 import { AzureReader } from "../azure/reader.ts";
-import { type Account, clientsFor, readAccount } from "../survey/clients.ts";
 import { azureInspector } from "./azure/inspector.ts";
 import { AzureNetwork, machineFor } from "./azure/network.ts";
 import type { ClusterState } from "./cluster.ts";
-import type { Inspector } from "./subject.ts";
+import type { Inspector } from "./inspection.ts";
 
 type Nodes = ClusterState["nodes"];
 
@@ -79,7 +79,7 @@ async function connectToAzure(
   transport: Transport,
   runtime: Runtime,
 ): Promise<Known<Inspector>> {
-  let account: Account;
+  let account: AzureAccount;
   try {
     account = await readAccount(file, transport, runtime);
   } catch (error) {
@@ -101,7 +101,7 @@ function groupsInConfig(file: string, text: string): string[] {
 
 /** `groups` are ids of resource groups to search beside the nodes'. */
 export function azureInspectorFor(
-  account: Account,
+  account: AzureAccount,
   groups: readonly string[],
   nodes: Nodes,
   transport: Transport,

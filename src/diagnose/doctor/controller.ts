@@ -9,12 +9,12 @@ import type { Service } from "../../model/service.ts";
 import { sentences } from "../../runtime/words.ts";
 import { explain } from "../explain/explain.ts";
 import type { ServiceEvent } from "./cluster.ts";
+import { addressesOf, type Inspector, type ServiceState } from "./inspection.ts";
 import { failed, ok, problem, type Step, unknown, warning } from "./report.ts";
-import { addressesOf, type Inspector, type Subject } from "./subject.ts";
 
 type Cloud = Inspector["cloud"] | undefined;
 
-export interface Owner {
+export interface ServiceOwner {
   readonly name: string;
   /** Undefined for a controller whose rules and resources Weir does not know. */
   readonly controller: Controller | undefined;
@@ -26,17 +26,17 @@ export interface Owner {
 
 const LOAD_BALANCER_CONTROLLER = "the AWS Load Balancer Controller";
 const SUCCESS_REASONS = ["EnsuredLoadBalancer", "SuccessfullyReconciled"];
-/** The API server's check of its allocations gives these for a Service that has just been created, and mends them itself. */
+/** The API server's check of its allocations gives these for a Service that has just been created, and repairs them itself. */
 const REPAIRED_REASONS = ["ClusterIPNotAllocated", "PortNotAllocated"];
 const MAX_WARNINGS = 5;
 const MAX_MESSAGE_LENGTH = 600;
 
-export function ownerOf(subject: Subject, cloud: Cloud): Owner {
-  const { service } = subject;
+export function ownerOf(serviceState: ServiceState, cloud: Cloud): ServiceOwner {
+  const { service } = serviceState;
   const { loadBalancerClass, annotations, finalizers } = service;
   const type = annotations[`${PREFIX}type`];
   const because = loadBalancerClass ? `by the class ${loadBalancerClass}` : "as the Service has no class";
-  if (loadBalancerClass === WEIR_CLASS || (!loadBalancerClass && isReportedByWeir(subject))) {
+  if (loadBalancerClass === WEIR_CLASS || (!loadBalancerClass && isReportedByWeir(serviceState))) {
     const remedy =
       "Install Weir's controller, or see why it does not run: kubectl get pods -A -l app.kubernetes.io/name=weir";
     return {
@@ -79,13 +79,13 @@ export function ownerOf(subject: Subject, cloud: Cloud): Owner {
 }
 
 /** Weir's condition stays on a Service that was handed back, so the newest Event has the last word. */
-function isReportedByWeir({ object, events }: Subject): boolean {
+function isReportedByWeir({ object, events }: ServiceState): boolean {
   const [newest] = newestFirst(ifKnown(events) ?? []);
   return readyCondition(object) !== undefined && (!newest || writerOf(newest) !== "service-controller");
 }
 
-export function controllerSteps(subject: Subject, owner: Owner, cloud: Cloud): Step[] {
-  const { service, object, events } = subject;
+export function controllerSteps(serviceState: ServiceState, owner: ServiceOwner, cloud: Cloud): Step[] {
+  const { service, object, events } = serviceState;
   const isPending = addressesOf(service).length === 0;
   if (!service.isLoadBalancer && isPending) {
     const detail = `The Service is of type ${object.spec.type}, so no controller gives it a load balancer.`;
@@ -127,7 +127,7 @@ function deletionStep({ finalizers }: Service): Step {
 }
 
 /** Only warnings since the controller last succeeded still hold. */
-export function eventSteps({ service, events }: Subject): Step[] {
+export function eventSteps({ service, events }: ServiceState): Step[] {
   if (isUnknown(events)) return [unknown("events", "The Events", events)];
   const sorted = newestFirst(events).filter(({ reason = "" }) => !REPAIRED_REASONS.includes(reason));
   const success = sorted.find(({ reason = "" }) => SUCCESS_REASONS.includes(reason));
@@ -169,7 +169,7 @@ export function eventSteps({ service, events }: Subject): Step[] {
 export const PENDING: Step = failed(
   "address",
   "The Service is pending: it has no address yet.",
-  "Mend what the steps before this one report. If they report nothing, wait a few minutes, then read the controller's log.",
+  "Fix what the steps before this one report. If they report nothing, wait a few minutes, then read the controller's log.",
 );
 
 function writerOf({ source, reportingComponent }: ServiceEvent): string | undefined {

@@ -10,6 +10,7 @@ import type { LimitUsage } from "../../model/size-limit.ts";
 import type { ClusterState } from "./cluster.ts";
 import { controllerSteps, eventSteps, ownerOf, PENDING } from "./controller.ts";
 import { endpointSteps } from "./endpoints.ts";
+import { addressesOf, type Inspection, type Inspector, type ServiceState } from "./inspection.ts";
 import { networkPolicySteps } from "./network-policy.ts";
 import { followPath } from "./path.ts";
 import { readinessGateSteps } from "./readiness-gate.ts";
@@ -17,7 +18,7 @@ import {
   type DoctorReport,
   inOrder,
   ok,
-  type Path,
+  type PortPath,
   type ServiceReport,
   type Step,
   unknown,
@@ -25,7 +26,6 @@ import {
   warning,
   worstOf,
 } from "./report.ts";
-import { addressesOf, type Inspection, type Inspector, type Subject } from "./subject.ts";
 
 export interface DoctorOptions {
   readonly cluster: ClusterState;
@@ -56,7 +56,7 @@ export async function doctor({ cluster, inspector, all, clusterName }: DoctorOpt
 function subjectsIn(
   cluster: ClusterState,
   clusterName: string | undefined,
-): (object: ServiceObject) => Promise<Subject> {
+): (object: ServiceObject) => Promise<ServiceState> {
   const slices = mapKnown(cluster.endpointSlices, (all) =>
     groupBy(all, ({ metadata }) => `${metadata.namespace}/${metadata.labels?.[SERVICE_NAME_LABEL]}`),
   );
@@ -79,22 +79,22 @@ function subjectsIn(
   };
 }
 
-async function examine(subject: Subject, inspector: Known<Inspector>): Promise<ServiceReport> {
-  const { service } = subject;
+async function examine(serviceState: ServiceState, inspector: Known<Inspector>): Promise<ServiceReport> {
+  const { service } = serviceState;
   const addresses = addressesOf(service);
   const cloud = ifKnown(inspector)?.cloud;
-  const owner = ownerOf(subject, cloud);
+  const owner = ownerOf(serviceState, cloud);
   const steps = [
-    ...controllerSteps(subject, owner, cloud),
-    ...eventSteps(subject),
-    ...endpointSteps(subject),
-    ...readinessGateSteps(subject),
+    ...controllerSteps(serviceState, owner, cloud),
+    ...eventSteps(serviceState),
+    ...endpointSteps(serviceState),
+    ...readinessGateSteps(serviceState),
   ];
   if (addresses.length === 0 && service.isLoadBalancer) steps.push(PENDING);
-  const paths: Path[] = [];
+  const paths: PortPath[] = [];
   const usages: LimitUsage[] = [];
   for (const address of addresses) {
-    const inspection = await inspect(subject, address, inspector, owner.controller === undefined);
+    const inspection = await inspect(serviceState, address, inspector, owner.controller === undefined);
     const { forwardings = [], limits, unread } = inspection;
     steps.push(
       ...inspection.steps,
@@ -105,7 +105,7 @@ async function examine(subject: Subject, inspector: Known<Inspector>): Promise<S
     for (const port of service.ports) {
       const followed = forwardings
         .filter((each) => each.port === port)
-        .map((each) => followPath(subject, each));
+        .map((each) => followPath(serviceState, each));
       steps.push(...followed.flatMap((each) => each.steps));
       const isUnfollowed = followed.length === 0 && worstOf(inspection.steps) !== "failed";
       const isKnown = !isUnfollowed && followed.every(({ nodes }) => nodes !== null);
@@ -113,7 +113,7 @@ async function examine(subject: Subject, inspector: Known<Inspector>): Promise<S
       paths.push({ address, port: port.port, protocol: port.protocol, nodes });
     }
   }
-  steps.push(...networkPolicySteps(subject));
+  steps.push(...networkPolicySteps(serviceState));
   const fullest = fullestByLimit(usages).sort((a, b) => shareOf(b) - shareOf(a));
   steps.push(...limitSteps(fullest));
   return {
@@ -133,14 +133,14 @@ async function examine(subject: Subject, inspector: Known<Inspector>): Promise<S
 }
 
 async function inspect(
-  subject: Subject,
+  serviceState: ServiceState,
   address: string,
   inspector: Known<Inspector>,
   isForeign: boolean,
 ): Promise<Inspection> {
   if (isUnknown(inspector))
     return { steps: [unknown("address", `The owner of ${address}`, inspector)], unread: inspector };
-  const inspection = await inspector.inspect(subject, address);
+  const inspection = await inspector.inspect(serviceState, address);
   // MetalLB, Tailscale and their like publish addresses that no cloud has.
   if (isForeign && inspection.steps.some(({ step, status }) => step === "address" && status === "failed")) {
     const detail = `${address} is no address of a load balancer in this cloud, and Weir cannot follow it further.`;

@@ -5,8 +5,8 @@ import type { IpFamily } from "../../model/objects.ts";
 import type { ServicePort } from "../../model/service.ts";
 import { counted, listed } from "../../runtime/words.ts";
 import { type Container, selectorOf } from "./cluster.ts";
+import { portName, type ServiceState } from "./inspection.ts";
 import { failed, ok, type Step, unknown, warning } from "./report.ts";
-import { portName, type Subject } from "./subject.ts";
 
 export interface Endpoint {
   readonly address: string;
@@ -19,7 +19,7 @@ export interface Endpoint {
 }
 
 export function endpointsOf(
-  { endpointSlices }: Subject,
+  { endpointSlices }: ServiceState,
   port: ServicePort,
   family: IpFamily,
 ): Known<Endpoint[]> {
@@ -39,29 +39,33 @@ export function endpointsOf(
   );
 }
 
-export function readyEndpointsOf(subject: Subject, port: ServicePort, family: IpFamily): Known<Endpoint[]> {
-  return mapKnown(endpointsOf(subject, port, family), (all) => all.filter(isServing));
+export function readyEndpointsOf(
+  serviceState: ServiceState,
+  port: ServicePort,
+  family: IpFamily,
+): Known<Endpoint[]> {
+  return mapKnown(endpointsOf(serviceState, port, family), (all) => all.filter(isServing));
 }
 
 function isServing({ isReady, port }: Endpoint): boolean {
   return isReady && port !== undefined;
 }
 
-export function containersOf({ pods }: Subject): Container[] {
+export function containersOf({ pods }: ServiceState): Container[] {
   return (ifKnown(pods) ?? []).flatMap(({ containers }) => containers);
 }
 
-export function endpointSteps(subject: Subject): Step[] {
-  const { families, ports } = subject.service;
-  return families.flatMap((family) => ports.flatMap((port) => stepsFor(subject, port, family)));
+export function endpointSteps(serviceState: ServiceState): Step[] {
+  const { families, ports } = serviceState.service;
+  return families.flatMap((family) => ports.flatMap((port) => stepsFor(serviceState, port, family)));
 }
 
-function stepsFor(subject: Subject, port: ServicePort, family: IpFamily): Step[] {
-  const endpoints = endpointsOf(subject, port, family);
+function stepsFor(serviceState: ServiceState, port: ServicePort, family: IpFamily): Step[] {
+  const endpoints = endpointsOf(serviceState, port, family);
   if (isUnknown(endpoints)) return [unknown("endpoints", "The EndpointSlices", endpoints)];
   const ready = endpoints.filter(isServing);
-  if (ready.length === 0) return [whyNoneIsReady(subject, port, family, endpoints)];
-  const { families, localTraffic } = subject.service;
+  if (ready.length === 0) return [whyNoneIsReady(serviceState, port, family, endpoints)];
+  const { families, localTraffic } = serviceState.service;
   const podPorts = unique(ready.flatMap((endpoint) => endpoint.port ?? []));
   const noun = families.length > 1 ? `ready ${family} endpoint` : "ready endpoint";
   const where = localTraffic ? `, on ${listed(unique(ready.flatMap(({ node }) => node ?? [])))}` : "";
@@ -69,12 +73,12 @@ function stepsFor(subject: Subject, port: ServicePort, family: IpFamily): Step[]
     "endpoints",
     `${portName(port)} has ${counted(ready.length, noun)} at port ${podPorts.join(", ")}${where}.`,
   );
-  const declared = declaredPorts(subject);
+  const declared = declaredPorts(serviceState);
   const undeclared = podPorts.find(
     (number) => !declared.some(({ containerPort }) => containerPort === number),
   );
   if (undeclared === undefined || declared.length === 0) return [found];
-  const detail = `${portName(port)} goes to port ${undeclared} of the pods, but they declare only ${describePorts(subject)}.`;
+  const detail = `${portName(port)} goes to port ${undeclared} of the pods, but they declare only ${describePorts(serviceState)}.`;
   return [
     found,
     warning(
@@ -86,12 +90,12 @@ function stepsFor(subject: Subject, port: ServicePort, family: IpFamily): Step[]
 }
 
 function whyNoneIsReady(
-  subject: Subject,
+  serviceState: ServiceState,
   port: ServicePort,
   family: IpFamily,
   endpoints: readonly Endpoint[],
 ): Step {
-  const { object, service } = subject;
+  const { object, service } = serviceState;
   const selector = selectorOf(object);
   const showPods = `kubectl describe pods -n ${service.namespace}${selector && ` -l ${selector}`}`;
   const onPort = endpoints.filter((endpoint) => endpoint.port !== undefined);
@@ -109,7 +113,7 @@ function whyNoneIsReady(
   }
   if (endpoints.length > 0) {
     const { targetPort } = object.spec.ports?.[service.ports.indexOf(port)] ?? {};
-    const declared = describePorts(subject);
+    const declared = describePorts(serviceState);
     const detail = `${portName(port)} has the targetPort "${targetPort}", and no pod has a ${port.protocol} port of that name.${declared && ` They declare ${declared}.`}`;
     return failed(
       "endpoints",
@@ -117,11 +121,11 @@ function whyNoneIsReady(
       "Name the port so in the pods' spec, or set targetPort to its number.",
     );
   }
-  if (ifKnown(subject.endpointSlices)?.some((slice) => slice.endpoints?.length)) {
+  if (ifKnown(serviceState.endpointSlices)?.some((slice) => slice.endpoints?.length)) {
     const remedy = `Give the cluster's pod network ${family} addresses, or take ${family} out of the Service's ipFamilies.`;
     return failed("endpoints", `The pods have no ${family} address.`, remedy);
   }
-  const pods = ifKnown(subject.pods);
+  const pods = ifKnown(serviceState.pods);
   if (pods?.length) {
     const detail = `The selector ${selector} matches ${listed(pods.map(({ name }) => name))}, but none of them is running with an address.`;
     return failed("endpoints", detail, `See why they do not start: ${showPods}`);
@@ -133,14 +137,16 @@ function whyNoneIsReady(
   );
 }
 
-function declaredPorts(subject: Subject): NonNullable<Container["ports"]> {
-  return containersOf(subject).flatMap(({ ports = [] }) => ports);
+function declaredPorts(serviceState: ServiceState): NonNullable<Container["ports"]> {
+  return containersOf(serviceState).flatMap(({ ports = [] }) => ports);
 }
 
-function describePorts(subject: Subject): string {
+function describePorts(serviceState: ServiceState): string {
   return listed(
     unique(
-      declaredPorts(subject).map(({ name, containerPort }) => `${containerPort}${name ? ` (${name})` : ""}`),
+      declaredPorts(serviceState).map(
+        ({ name, containerPort }) => `${containerPort}${name ? ` (${name})` : ""}`,
+      ),
     ),
   );
 }

@@ -7,20 +7,20 @@ import type { ServicePort } from "../../model/service.ts";
 import { listed } from "../../runtime/words.ts";
 import type { NetworkPolicy, Pod } from "./cluster.ts";
 import { readyEndpointsOf } from "./endpoints.ts";
+import type { ServiceState } from "./inspection.ts";
 import { ok, type Step, unknown, warning } from "./report.ts";
-import type { Subject } from "./subject.ts";
 
 type IngressRule = NonNullable<NetworkPolicy["spec"]["ingress"]>[number];
 
-export function networkPolicySteps(subject: Subject): Step[] {
-  const { networkPolicies, pods, service } = subject;
+export function networkPolicySteps(serviceState: ServiceState): Step[] {
+  const { networkPolicies, pods, service } = serviceState;
   if (isUnknown(networkPolicies)) return [unknown("firewall", "The NetworkPolicies", networkPolicies)];
   const policies = networkPolicies.filter(({ spec }) => spec.policyTypes?.includes("Ingress") ?? true);
   if (policies.length === 0) return [];
   if (isUnknown(pods)) return [unknown("firewall", "The pods, which a NetworkPolicy may select,", pods)];
   return service.ports.flatMap((port) => {
     const ready = service.families.flatMap(
-      (family) => ifKnown(readyEndpointsOf(subject, port, family)) ?? [],
+      (family) => ifKnown(readyEndpointsOf(serviceState, port, family)) ?? [],
     );
     const podPorts = new Map(ready.map((endpoint) => [endpoint.name, endpoint.port]));
     return pods.flatMap((pod) => {

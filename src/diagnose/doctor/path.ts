@@ -4,24 +4,24 @@ import { addTo, groupBy, unique } from "../../model/collections.ts";
 import { lacksMembers } from "../../reconcile/targets.ts";
 import { counted, listed } from "../../runtime/words.ts";
 import { type Endpoint, readyEndpointsOf } from "./endpoints.ts";
-import { followProbe } from "./probe.ts";
-import { failed, ok, type Path, problem, type Step, unknown, warning } from "./report.ts";
 import {
-  type Decision,
-  type Forwarding,
-  type Member,
+  type FirewallDecision,
+  type PoolMember,
+  type PortForwarding,
   portName,
   resyncRemedy,
-  type Subject,
-} from "./subject.ts";
+  type ServiceState,
+} from "./inspection.ts";
+import { followProbe } from "./probe.ts";
+import { failed, ok, type PortPath, problem, type Step, unknown, warning } from "./report.ts";
 
 export function followPath(
-  subject: Subject,
-  forwarding: Forwarding,
-): { steps: Step[]; nodes: Path["nodes"] } {
+  serviceState: ServiceState,
+  forwarding: PortForwarding,
+): { steps: Step[]; nodes: PortPath["nodes"] } {
   const { members, port, family, firewalls } = forwarding;
-  const ready = ifKnown(readyEndpointsOf(subject, port, family));
-  const portStep = backendPortStep(subject, forwarding, ready);
+  const ready = ifKnown(readyEndpointsOf(serviceState, port, family));
+  const portStep = backendPortStep(serviceState, forwarding, ready);
   const steps = [portStep, ...firewalls.map((decision) => firewallStep(decision, "", true))];
   if (isUnknown(members)) {
     const unread = (["probe", "members", "firewall"] as const).map((step) =>
@@ -30,41 +30,41 @@ export function followPath(
     return { steps: [...steps, ...unread], nodes: null };
   }
   const usable = members.filter(isUsable);
-  const hasEndpoint = endpointTest(subject, forwarding, ready);
-  const probed = followProbe(subject, forwarding, usable);
+  const hasEndpoint = endpointTest(serviceState, forwarding, ready);
+  const probed = followProbe(serviceState, forwarding, usable);
   const admitted = probed.receiving.filter(({ onTraffic }) => !denies(onTraffic));
   const isStopped = denies(firewalls) || portStep.status === "failed";
   const reached = isStopped ? [] : admitted.filter(hasEndpoint);
   steps.push(
     ...probed.steps,
-    ...memberSteps(subject, forwarding, members),
+    ...memberSteps(serviceState, forwarding, members),
     ...memberFirewallSteps(forwarding, usable, hasEndpoint),
-    ...localSteps(subject, forwarding, ready ?? [], usable, admitted),
+    ...localSteps(serviceState, forwarding, ready ?? [], usable, admitted),
   );
   // Each step can leave some members while no member gets through them all.
   if (reached.length === 0 && ready?.length !== 0 && !steps.some(({ status }) => status === "failed")) {
     const detail = `No member of ${forwarding.pool} passes the probe, gets through the firewalls and leads to an endpoint.`;
-    steps.push(failed("members", detail, "Mend the warnings of the steps probe, members and firewall."));
+    steps.push(failed("members", detail, "Fix what the probe, members and firewall steps warn of."));
   }
   const isCertain =
     reached.length === 0 || !(ready === undefined || steps.some(({ status }) => status === "unknown"));
   return { steps, nodes: isCertain ? unique(reached.flatMap(({ node }) => node ?? [])).sort() : null };
 }
 
-function isUsable({ node, unused }: Member): boolean {
+function isUsable({ node, unused }: PoolMember): boolean {
   return node !== undefined && unused === undefined;
 }
 
-function denies(decisions: readonly Decision[]): boolean {
+function denies(decisions: readonly FirewallDecision[]): boolean {
   return decisions.some(({ verdict }) => verdict === "deny");
 }
 
 /** Whether a packet that has reached the member goes on to a ready pod. With endpoints unknown, it is taken to. */
 function endpointTest(
-  { service }: Subject,
-  { addressedTo }: Forwarding,
+  { service }: ServiceState,
+  { addressedTo }: PortForwarding,
   ready: readonly Endpoint[] | undefined,
-): (member: Member) => boolean {
+): (member: PoolMember) => boolean {
   if (!ready) return () => true;
   const [addresses, nodes] = [
     new Set(ready.map(({ address }) => address)),
@@ -75,8 +75,8 @@ function endpointTest(
 }
 
 function backendPortStep(
-  { service }: Subject,
-  { addressedTo, backendPort, port }: Forwarding,
+  { service }: ServiceState,
+  { addressedTo, backendPort, port }: PortForwarding,
   ready: readonly Endpoint[] | undefined,
 ): Step {
   const name = portName(port);
@@ -107,9 +107,9 @@ function backendPortStep(
 }
 
 function memberSteps(
-  { service, nodes }: Subject,
-  forwarding: Forwarding,
-  members: readonly Member[],
+  { service, nodes }: ServiceState,
+  forwarding: PortForwarding,
+  members: readonly PoolMember[],
 ): Step[] {
   const { pool, wanted, addressedTo } = forwarding;
   const noun = addressedTo === "pod" ? "pod" : "node";
@@ -138,11 +138,11 @@ function memberSteps(
         ),
       );
   }
-  const strangers = members
+  const foreignMembers = members
     .filter(({ node, unused }) => node === undefined && !unused)
     .map(({ name }) => name);
-  if (strangers.length > 0) {
-    const detail = `${pool} also holds ${listed(strangers)}, which no ${noun} of the ${noun === "pod" ? "Service" : "cluster"} has.`;
+  if (foreignMembers.length > 0) {
+    const detail = `${pool} also holds ${listed(foreignMembers)}, which no ${noun} of the ${noun === "pod" ? "Service" : "cluster"} has.`;
     steps.push(warning("members", detail, `If a ${noun} is just starting or leaving, nothing is wrong.`));
   }
   const notReady = (ifKnown(nodes) ?? []).filter(({ name, isNotReady }) => isNotReady && names.has(name));
@@ -155,14 +155,17 @@ function memberSteps(
 
 /** A denial fails the step if it leaves no member that could serve. Of probes, only what hinders them is shown. */
 function memberFirewallSteps(
-  { failsOpen }: Forwarding,
-  usable: readonly Member[],
-  hasEndpoint: (member: Member) => boolean,
+  { failsOpen }: PortForwarding,
+  usable: readonly PoolMember[],
+  hasEndpoint: (member: PoolMember) => boolean,
 ): Step[] {
   const serving = usable.some(hasEndpoint) ? usable.filter(hasEndpoint) : usable;
-  const stepsFor = (decisionsOf: (member: Member) => readonly Decision[], mayFail: boolean): Step[] => {
+  const stepsFor = (
+    decisionsOf: (member: PoolMember) => readonly FirewallDecision[],
+    mayFail: boolean,
+  ): Step[] => {
     const stopsAll = mayFail && serving.every((member) => denies(decisionsOf(member)));
-    const byDetail = new Map<string, { decision: Decision; name: string }[]>();
+    const byDetail = new Map<string, { decision: FirewallDecision; name: string }[]>();
     for (const member of usable) {
       for (const decision of decisionsOf(member))
         addTo(byDetail, decision.detail, { decision, name: member.name });
@@ -180,7 +183,7 @@ function memberFirewallSteps(
 }
 
 function firewallStep(
-  { verdict, detail, remedy = "Try again." }: Decision,
+  { verdict, detail, remedy = "Try again." }: FirewallDecision,
   where: string,
   stopsAll: boolean,
 ): Step {
@@ -191,11 +194,11 @@ function firewallStep(
 
 /** Under `externalTrafficPolicy: Local`, a node drops what it has no endpoint of its own for. */
 function localSteps(
-  { service }: Subject,
-  { addressedTo, pool }: Forwarding,
+  { service }: ServiceState,
+  { addressedTo, pool }: PortForwarding,
   ready: readonly Endpoint[],
-  usable: readonly Member[],
-  admitted: readonly Member[],
+  usable: readonly PoolMember[],
+  admitted: readonly PoolMember[],
 ): Step[] {
   if (!service.localTraffic || addressedTo === "pod" || ready.length === 0) return [];
   const withEndpoint = new Set(ready.map(({ node }) => node));

@@ -5,15 +5,21 @@ import { AUTOSCALER_TAINT, KUBE_PROXY_HEALTH } from "../../model/node.ts";
 import type { Service, ServicePort } from "../../model/service.ts";
 import { counted, listed, sentences } from "../../runtime/words.ts";
 import { containersOf, readyEndpointsOf } from "./endpoints.ts";
+import {
+  type PoolMember,
+  type PortForwarding,
+  type Probe,
+  resyncRemedy,
+  type ServiceState,
+} from "./inspection.ts";
 import { ok, problem, type Step, unknown, warning } from "./report.ts";
-import { type Forwarding, type Member, type Probe, resyncRemedy, type Subject } from "./subject.ts";
 
 /** What listens on the probe's port. `unseen` is a host port or a daemon, which Kubernetes does not show. */
-type Listener =
+type ProbeListener =
   | { readonly kind: "kube-proxy" | "health-check-node-port" | "unseen" | "nothing" }
   | { readonly kind: "pods"; readonly port: ServicePort };
 
-type Cause =
+type ProbeFailure =
   | "firewall"
   | "no-endpoint"
   | "closed-port"
@@ -26,7 +32,7 @@ type Cause =
 export interface ProbeResult {
   readonly steps: readonly Step[];
   /** The members that get new connections. */
-  readonly receiving: readonly Member[];
+  readonly receiving: readonly PoolMember[];
 }
 
 /** On the second, AKS passes the shared probe on to kube-proxy. */
@@ -41,7 +47,7 @@ export function needsMeasuring(probe: Probe, service: Service): boolean {
   return kind === "pods" ? probe.path !== undefined : kind === "unseen";
 }
 
-function listenerOnNode({ port }: Probe, { ports, healthCheckNodePort }: Service): Listener {
+function listenerOnNode({ port }: Probe, { ports, healthCheckNodePort }: Service): ProbeListener {
   if (KUBE_PROXY_PORTS.includes(port)) return { kind: "kube-proxy" };
   if (port === healthCheckNodePort) return { kind: "health-check-node-port" };
   const own = ports.find(({ nodePort, protocol }) => nodePort === port && protocol === "TCP");
@@ -51,9 +57,9 @@ function listenerOnNode({ port }: Probe, { ports, healthCheckNodePort }: Service
 
 /** `members` are those that the load balancer can use. */
 export function followProbe(
-  subject: Subject,
-  forwarding: Forwarding,
-  members: readonly Member[],
+  serviceState: ServiceState,
+  forwarding: PortForwarding,
+  members: readonly PoolMember[],
 ): ProbeResult {
   const { probe, addressedTo, port, failsOpen } = forwarding;
   if (!probe)
@@ -66,9 +72,9 @@ export function followProbe(
       steps: [warning("probe", `${describe(probe)} has no member to ask.`, "See the step members.")],
       receiving: [],
     };
-  const listener: Listener =
-    addressedTo === "pod" ? { kind: "pods", port } : listenerOnNode(probe, subject.service);
-  const byCause = groupBy(members, causeOfFailure(subject, forwarding, probe, listener));
+  const listener: ProbeListener =
+    addressedTo === "pod" ? { kind: "pods", port } : listenerOnNode(probe, serviceState.service);
+  const byCause = groupBy(members, causeOfFailure(serviceState, forwarding, probe, listener));
   const passing = byCause.get(undefined) ?? [];
   // A check that only connects to the traffic's own port fails for the reason that the traffic would.
   const refusesTraffic =
@@ -76,11 +82,11 @@ export function followProbe(
   const sendsToAll = passing.length === 0 && failsOpen && !refusesTraffic;
   const status = passing.length > 0 || sendsToAll ? "warning" : "failed";
   const steps = [...byCause].flatMap(([cause, failing]): Step[] => {
-    if (cause === undefined) return [passingStep(subject, probe, listener, passing, members.length)];
+    if (cause === undefined) return [passingStep(serviceState, probe, listener, passing, members.length)];
     if (cause === "no-endpoint" && passing.length > 0) return [];
     const where =
       failing.length === members.length ? "every member" : listed(failing.map(({ name }) => name));
-    const [why, remedy] = explainFailure(cause, subject, probe, listener);
+    const [why, remedy] = explainFailure(cause, serviceState, probe, listener);
     const detail = sentences(
       `${describe(probe)} ${cause === "initial" ? "has not yet passed" : "fails"} on ${where}: ${why}.`,
       sendsToAll && "With no healthy target, a Network Load Balancer sends to all of them.",
@@ -94,13 +100,15 @@ export function followProbe(
 }
 
 function causeOfFailure(
-  subject: Subject,
-  { family, port, addressedTo }: Forwarding,
+  serviceState: ServiceState,
+  { family, port, addressedTo }: PortForwarding,
   probe: Probe,
-  listener: Listener,
-): (member: Member) => Cause | undefined {
-  const { localTraffic, annotations } = subject.service;
-  const ready = ifKnown(readyEndpointsOf(subject, listener.kind === "pods" ? listener.port : port, family));
+  listener: ProbeListener,
+): (member: PoolMember) => ProbeFailure | undefined {
+  const { localTraffic, annotations } = serviceState.service;
+  const ready = ifKnown(
+    readyEndpointsOf(serviceState, listener.kind === "pods" ? listener.port : port, family),
+  );
   const readyNodes = new Set(ready?.map(({ node }) => node));
   const asksEndpoints =
     listener.kind === "pods"
@@ -111,7 +119,7 @@ function causeOfFailure(
   );
   const asksHealthz = listener.kind === "kube-proxy" && probe.path === KUBE_PROXY_HEALTH.path;
   const removedNodes = new Set(
-    ifKnown(subject.nodes)?.flatMap(({ name, failsHealthz }) => (failsHealthz ? name : [])),
+    ifKnown(serviceState.nodes)?.flatMap(({ name, failsHealthz }) => (failsHealthz ? name : [])),
   );
   return ({ node = "", health, onProbes }) => {
     if (onProbes.some(({ verdict }) => verdict === "deny")) return "firewall";
@@ -130,12 +138,12 @@ function causeOfFailure(
 }
 
 function explainFailure(
-  cause: Cause,
-  subject: Subject,
+  cause: ProbeFailure,
+  serviceState: ServiceState,
   probe: Probe,
-  listener: Listener,
+  listener: ProbeListener,
 ): [why: string, remedy: string] {
-  const { service } = subject;
+  const { service } = serviceState;
   switch (cause) {
     case "firewall":
       return ["a firewall drops it", "See the step firewall."];
@@ -179,25 +187,25 @@ function explainFailure(
           ]
         : [
             `the cloud reports that the pods do not answer it with ${probe.passes}`,
-            pathRemedy(subject, probe),
+            pathRemedy(serviceState, probe),
           ];
   }
 }
 
 function passingStep(
-  subject: Subject,
+  serviceState: ServiceState,
   probe: Probe,
-  listener: Listener,
-  passing: readonly Member[],
+  listener: ProbeListener,
+  passing: readonly PoolMember[],
   total: number,
 ): Step {
   const share = `${passing.length} of ${counted(total, "member")}`;
   const rest =
-    subject.service.localTraffic && passing.length < total
+    serviceState.service.localTraffic && passing.length < total
       ? " Under Local, it fails on nodes with no endpoint."
       : "";
   const { passingPercent = 100 } = probe;
-  if (passingPercent < 100 && !subject.service.localTraffic) {
+  if (passingPercent < 100 && !serviceState.service.localTraffic) {
     const detail = `${describe(probe)} passes only ${Math.round(passingPercent)}% of the time, as the cloud reports.`;
     return warning(
       "probe",
@@ -208,23 +216,23 @@ function passingStep(
   if (passing.every(({ health }) => health === "healthy"))
     return ok("probe", `${describe(probe)} passes on ${share}, as the cloud reports.${rest}`);
   const asksPods = listener.kind === "pods" && probe.path !== undefined;
-  if (asksPods && !readinessPaths(subject).includes(probe.path)) {
+  if (asksPods && !readinessPaths(serviceState).includes(probe.path)) {
     const detail = `${describe(probe)} goes to the pods, and passes only if they answer it with ${probe.passes}.`;
-    return warning("probe", sentences(detail, probe.unmeasured?.reason), pathRemedy(subject, probe));
+    return warning("probe", sentences(detail, probe.unmeasured?.reason), pathRemedy(serviceState, probe));
   }
   if (!asksPods && probe.unmeasured)
     return unknown("probe", `The result of ${describe(probe)}`, probe.unmeasured);
   return ok("probe", `${describe(probe)} should pass on ${share}.${rest}`);
 }
 
-function pathRemedy(subject: Subject, { pathAnnotation, passes, path }: Probe): string {
-  const known = readinessPaths(subject).find((other) => other !== path);
+function pathRemedy(serviceState: ServiceState, { pathAnnotation, passes, path }: Probe): string {
+  const known = readinessPaths(serviceState).find((other) => other !== path);
   const example = known ? `Their readiness probe asks for ${known}.` : "For ingress-nginx that is /healthz.";
   return `Set ${pathAnnotation} to a path that the pods answer with ${passes}. ${example}`;
 }
 
-function readinessPaths(subject: Subject): string[] {
-  return containersOf(subject).flatMap(({ readinessProbe }) => readinessProbe?.httpGet?.path ?? []);
+function readinessPaths(serviceState: ServiceState): string[] {
+  return containersOf(serviceState).flatMap(({ readinessProbe }) => readinessProbe?.httpGet?.path ?? []);
 }
 
 function describe({ name, protocol, port, path }: Probe): string {

@@ -6,10 +6,10 @@ import { groupBy } from "../../model/collections.ts";
 import { WEIR_CLASS } from "../../model/placement.ts";
 import { READINESS_GATE } from "../../model/pod.ts";
 import { listed } from "../../runtime/words.ts";
+import type { ServiceState } from "./inspection.ts";
 import { type Step, warning } from "./report.ts";
-import type { Subject } from "./subject.ts";
 
-export function readinessGateSteps({ service, pods }: Subject): Step[] {
+export function readinessGateSteps({ service, pods }: ServiceState): Step[] {
   const waiting = (ifKnown(pods) ?? []).flatMap(({ gated }) =>
     gated?.containersReady && gated.gate?.status !== "True" ? gated : [],
   );

@@ -23,19 +23,19 @@ const STEP_NAMES = [
 const WORST_FIRST = ["failed", "warning", "unknown", "ok"] as const;
 
 export type StepName = (typeof STEP_NAMES)[number];
-export type Status = (typeof WORST_FIRST)[number];
+export type StepStatus = (typeof WORST_FIRST)[number];
 
 /** One finding. A step can have several, such as one for each port or firewall layer. */
 export interface Step {
   readonly step: StepName;
-  readonly status: Status;
+  readonly status: StepStatus;
   readonly detail: string;
   /** Null if the status is `ok`. */
   readonly remedy: string | null;
 }
 
 /** One port of one address. */
-export interface Path {
+export interface PortPath {
   readonly address: string;
   readonly port: number;
   readonly protocol: Protocol;
@@ -43,7 +43,7 @@ export interface Path {
   readonly nodes: readonly string[] | null;
 }
 
-export interface Headroom {
+export interface LimitHeadroom {
   /** As in docs/limits.md. */
   readonly name: string;
   readonly resource: string;
@@ -57,10 +57,10 @@ export interface ServiceReport {
   /** The first that it publishes. */
   readonly address: string | null;
   /** The worst of its steps. */
-  readonly status: Status;
+  readonly status: StepStatus;
   readonly steps: readonly Step[];
-  readonly paths: readonly Path[];
-  readonly limits: readonly Headroom[];
+  readonly paths: readonly PortPath[];
+  readonly limits: readonly LimitHeadroom[];
 }
 
 export interface Orphan {
@@ -82,7 +82,12 @@ export function ok(step: StepName, detail: string): Step {
   return { step, status: "ok", detail: capitalised(detail), remedy: null };
 }
 
-export function problem(status: Exclude<Status, "ok">, step: StepName, detail: string, remedy: string): Step {
+export function problem(
+  status: Exclude<StepStatus, "ok">,
+  step: StepName,
+  detail: string,
+  remedy: string,
+): Step {
   return { step, status, detail: capitalised(detail), remedy };
 }
 
@@ -113,6 +118,6 @@ export function inOrder(steps: readonly Step[]): Step[] {
   );
 }
 
-export function worstOf(steps: readonly Step[]): Status {
+export function worstOf(steps: readonly Step[]): StepStatus {
   return WORST_FIRST.find((status) => steps.some((step) => step.status === status)) ?? "ok";
 }

@@ -1,8 +1,8 @@
 import { type Paint, printable, type Style, table } from "../../runtime/terminal.ts";
 import { counted } from "../../runtime/words.ts";
-import type { DoctorReport, Orphan, ServiceReport, Status, Step } from "./report.ts";
+import type { DoctorReport, Orphan, ServiceReport, Step, StepStatus } from "./report.ts";
 
-const STYLES: Readonly<Record<Status, Style>> = {
+const STYLES: Readonly<Record<StepStatus, Style>> = {
   ok: "green",
   warning: "yellow",
   failed: "red",

@@ -4,6 +4,7 @@ import { lastSegment, sameId, shortId } from "../../cloud/azure/rules/resource-i
 import { grouped } from "../../snat/describe.ts";
 import { sumOf } from "../azure/monitor.ts";
 import type { AzureReader } from "../azure/reader.ts";
+import type { QuotaUsage } from "../azure/types.ts";
 import { type FindingText, type SurveyedLimit, unread } from "./report.ts";
 
 /** A node pool or a scale set. */
@@ -30,13 +31,6 @@ export interface PlannedGrowth {
 export interface Headroom {
   readonly limits: readonly SurveyedLimit[];
   readonly gaps: readonly FindingText[];
-}
-
-interface QuotaUsage {
-  readonly id?: string;
-  readonly name?: { readonly value?: string };
-  readonly currentValue?: number;
-  readonly limit?: number;
 }
 
 interface ResourceSku {

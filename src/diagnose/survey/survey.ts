@@ -9,6 +9,7 @@ import { type Clock, MINUTE_MS } from "../../runtime/clock.ts";
 import { InputError, messageOf } from "../../runtime/input-error.ts";
 import { isoTime } from "../azure/monitor.ts";
 import { AzureReader } from "../azure/reader.ts";
+import { BALANCERS } from "../azure/types.ts";
 import { API_USAGE_NOTES, readApiCalls, readWrites, throttlingFindings } from "./api-usage.ts";
 import { distanceTo, sharedLimits } from "./headroom.ts";
 import {
@@ -39,7 +40,6 @@ export interface SurveyOptions {
 
 /** This many clusters' replies are in memory at once. */
 const CLUSTERS_AT_ONCE = 8;
-const BALANCERS = "Microsoft.Network/loadBalancers";
 
 /** Only reads. Rejects with an InputError if no subscription can be listed at all. */
 export async function survey({ clients, clock, sinceMs, onProgress }: SurveyOptions): Promise<SurveyReport> {

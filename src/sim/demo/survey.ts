@@ -1,5 +1,5 @@
 // `weir survey --demo`: the real survey of an emulated subscription, in virtual time.
-import { clientsFor } from "../../diagnose/survey/clients.ts";
+import { clientsFor } from "../../diagnose/azure/clients.ts";
 import type { SurveyReport } from "../../diagnose/survey/report.ts";
 import { type SurveyOptions, survey } from "../../diagnose/survey/survey.ts";
 import { type AzureEmulator, createAzureEmulator } from "../../emulator/azure/emulator.ts";
@@ -15,6 +15,7 @@ import {
   deploySubnet,
   nodeGroupOf,
 } from "../aks-cluster.ts";
+import { emulatedSignIn } from "../azure-cloud.ts";
 import { type VirtualRuntime, virtualRuntime } from "../virtual-runtime.ts";
 
 export const SURVEYOR = "survey";
@@ -106,10 +107,7 @@ export function surveyEmulator(
   const account = {
     subscriptionId: String(emulator.cloudConfig.subscriptionId),
     endpoint: ORIGIN,
-    signInTo: () => async () => ({
-      token: emulator.mintToken(SURVEYOR),
-      expiresAtMs: clock.nowMs() + HOUR_MS,
-    }),
+    signInTo: () => emulatedSignIn(emulator, clock, SURVEYOR),
   };
   const clients = clientsFor(
     account,

@@ -3,12 +3,17 @@ import { setMaxListeners } from "node:events";
 import type { Grant } from "../../budget/budget.ts";
 import { memoryBudget } from "../../budget/memory-budget.ts";
 import { type ArmClient, createArmClient } from "../../cloud/azure/client/client.ts";
-import { type AccessToken, cachedTokens } from "../../cloud/azure/client/tokens.ts";
+import { cachedTokens } from "../../cloud/azure/client/tokens.ts";
 import type { NicPool } from "../../cloud/azure/nodegroups/pools.ts";
 import { resourceId } from "../../cloud/azure/rules/resource-id.ts";
 import type { AzureEmulator } from "../../emulator/azure/emulator.ts";
 import { HOUR_MS, SECOND_MS } from "../../runtime/clock.ts";
-import { type EmulatedAzure, type EmulatedAzureOptions, emulatedAzure } from "../azure-cloud.ts";
+import {
+  type EmulatedAzure,
+  type EmulatedAzureOptions,
+  emulatedAzure,
+  emulatedSignIn,
+} from "../azure-cloud.ts";
 import { RequestDigest } from "../request-digest.ts";
 import { type VirtualRuntime, virtualRuntime } from "../virtual-runtime.ts";
 import type { Run } from "./scenario.ts";
@@ -51,10 +56,7 @@ export function unmeteredClient({ runtime, emulator, requests }: AzureSetup, cli
   const grant = async (): Promise<Grant> => ({ kind: "granted", settle() {} });
   const budget = Object.assign(memoryBudget(runtime), { acquire: grant });
   const { clock } = runtime;
-  const signIn = async (): Promise<AccessToken> => ({
-    token: emulator.mintToken(clientId),
-    expiresAtMs: clock.nowMs() + HOUR_MS,
-  });
+  const signIn = emulatedSignIn(emulator, clock, clientId);
   const endpoint = new URL(String(emulator.cloudConfig.resourceManagerEndpoint)).origin;
   return createArmClient({
     endpoint,

@@ -11,7 +11,7 @@ import { PREFIX } from "../../../cloud/aws/rules/annotations.ts";
 import { PRESERVE_CLIENT_IP, PROXY_PROTOCOL_V2 } from "../../../cloud/aws/rules/attributes.ts";
 import { unique } from "../../../model/collections.ts";
 import type { IpFamily, Protocol } from "../../../model/objects.ts";
-import type { Member, Probe } from "../subject.ts";
+import type { PoolMember, Probe } from "../inspection.ts";
 import type { AwsAccount } from "./account.ts";
 
 export interface Balancer {
@@ -53,7 +53,7 @@ export interface Pool {
   readonly keepsClientIp: Known<boolean>;
 }
 
-export interface Target extends Pick<Member, "health" | "unused"> {
+export interface Target extends Pick<PoolMember, "health" | "unused"> {
   /** An instance's id or an IP. */
   readonly id: string;
   readonly port: number;
@@ -117,11 +117,13 @@ function classicFrom(account: AwsAccount, described: LoadBalancerDescription): B
     async listeners() {
       const states = await account.instanceHealth(name);
       const healthById = new Map(
-        ifKnown(states)?.map(({ InstanceId, State, ReasonCode }): [string | undefined, Member["health"]] => [
-          InstanceId,
-          // The reason ELB means that the registration is still in progress.
-          State === "InService" ? "healthy" : ReasonCode === "ELB" ? "initial" : "unhealthy",
-        ]),
+        ifKnown(states)?.map(
+          ({ InstanceId, State, ReasonCode }): [string | undefined, PoolMember["health"]] => [
+            InstanceId,
+            // The reason ELB means that the registration is still in progress.
+            State === "InService" ? "healthy" : ReasonCode === "ELB" ? "initial" : "unhealthy",
+          ],
+        ),
       );
       const unmeasured = isUnknown(states) ? states : undefined;
       const check = {

@@ -5,7 +5,7 @@ import { contains, parseRange } from "../../../cloud/azure/rules/cidr.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import { listed } from "../../../runtime/words.ts";
-import { type Decision, unreadLayer } from "../subject.ts";
+import { type FirewallDecision, unreadFirewall } from "../inspection.ts";
 import type { Vpc } from "./account.ts";
 
 export interface Packet {
@@ -52,8 +52,8 @@ export function groupDecision(
   peer: Peer,
   packet: Packet,
   resync: string,
-): Decision {
-  if (isUnknown(groups)) return unreadLayer("The security groups", groups);
+): FirewallDecision {
+  if (isUnknown(groups)) return unreadFirewall("The security groups", groups);
   const rules = groups
     .filter(({ GroupId = "" }) => groupIds.includes(GroupId))
     .flatMap((group) => rulesFor(group, direction, packet));
@@ -67,7 +67,7 @@ export function groupDecision(
     return { verdict: "allow", detail };
   }
   const unlisted = groupIds.find((id) => !groups.some(({ GroupId }) => GroupId === id));
-  if (unlisted) return unreadLayer(`Security group ${unlisted}`, UNLISTED);
+  if (unlisted) return unreadFirewall(`Security group ${unlisted}`, UNLISTED);
   const named = `security group ${groupIds.join(" or ")} of ${owner}`;
   const remedy = `Add an ${direction} rule for ${portOf(packet)} and ${peer.groupIds?.[0] ?? peer.range}. If the controller keeps this group's rules: ${resync}`;
   // The entries of a prefix list are not read, so it may or may not hold the peer.
@@ -125,14 +125,14 @@ export function aclDecisions(
   side: "into" | "out of",
   peer: Peer,
   packet: Packet,
-): Decision[] {
-  if (isUnknown(acls)) return [unreadLayer("The network ACLs", acls)];
+): FirewallDecision[] {
+  if (isUnknown(acls)) return [unreadFirewall("The network ACLs", acls)];
   const acl = acls.find(({ Associations }) => Associations?.some(({ SubnetId }) => SubnetId === subnetId));
   if (!acl) return [];
   const entries = (acl.Entries ?? []).toSorted((a, b) => (a.RuleNumber ?? 0) - (b.RuleNumber ?? 0));
   const connection =
     side === "into" ? `${peer.name} to ${portOf(packet)}` : `traffic to ${portOf(packet)} of ${peer.name}`;
-  const decide = (isReply: boolean): Decision => {
+  const decide = (isReply: boolean): FirewallDecision => {
     const isEgress = (side === "into") === isReply;
     const direction = isEgress ? "outbound" : "inbound";
     const applying = entries.filter(
@@ -188,7 +188,10 @@ function portOf({ port, protocol }: Packet): string {
 }
 
 /** A Service may list hundreds of ranges, so decisions that differ only in the range are given once, for them all. */
-export function forAll(peers: readonly Peer[], decide: (peer: Peer) => readonly Decision[]): Decision[] {
+export function forAll(
+  peers: readonly Peer[],
+  decide: (peer: Peer) => readonly FirewallDecision[],
+): FirewallDecision[] {
   const each = peers.flatMap((peer) => decide(peer).map((decision) => ({ decision, name: peer.name })));
   const alike = groupBy(each, ({ decision, name }) => decision.detail.replaceAll(name, ""));
   return [...alike.values()].map((group) => {

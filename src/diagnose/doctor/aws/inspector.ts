@@ -12,21 +12,21 @@ import type { Service, ServicePort } from "../../../model/service.ts";
 import { listed } from "../../../runtime/words.ts";
 import type { ClusterNode } from "../cluster.ts";
 import { endpointsOf, readyEndpointsOf } from "../endpoints.ts";
-import { failed, ok, problem, type Step, unknown, warning } from "../report.ts";
 import {
-  type Decision,
-  type Forwarding,
+  type FirewallDecision,
   type Inspection,
   type Inspector,
+  type PortForwarding,
   portName,
   resyncRemedy,
-  type Subject,
-} from "../subject.ts";
+  type ServiceState,
+} from "../inspection.ts";
+import { failed, ok, problem, type Step, unknown, warning } from "../report.ts";
 import type { AwsAccount, Vpc } from "./account.ts";
 import { type Balancer, balancerAt, type Pool } from "./balancer.ts";
 import { aclDecisions, forAll, groupDecision, isWithin, type Peer } from "./firewall.ts";
 import { limitsOf } from "./limits.ts";
-import { type Hop, instanceMembers, podMembers } from "./members.ts";
+import { instanceMembers, type ListenerRoute, podMembers } from "./members.ts";
 import { orphansIn } from "./orphans.ts";
 
 const ANYWHERE = { IPv4: "0.0.0.0/0", IPv6: "::/0" };
@@ -34,13 +34,17 @@ const ANYWHERE = { IPv4: "0.0.0.0/0", IPv6: "::/0" };
 export function awsInspector(account: AwsAccount, nodes: Known<readonly ClusterNode[]>): Inspector {
   return {
     cloud: "aws",
-    inspect: (subject, address) => inspect(account, subject, address),
+    inspect: (serviceState, address) => inspect(account, serviceState, address),
     orphans: (services, clusterName) => orphansIn(account, nodes, services, clusterName),
   };
 }
 
-async function inspect(account: AwsAccount, subject: Subject, address: string): Promise<Inspection> {
-  const { service } = subject;
+async function inspect(
+  account: AwsAccount,
+  serviceState: ServiceState,
+  address: string,
+): Promise<Inspection> {
+  const { service } = serviceState;
   const resync = resyncRemedy(service);
   const balancer = await balancerAt(account, address);
   if (isUnknown(balancer)) {
@@ -68,7 +72,7 @@ async function inspect(account: AwsAccount, subject: Subject, address: string): 
   const steps = [...addressSteps(service, balancer), ...routeSteps(balancer, vpc)];
   if (isUnknown(listeners))
     return { steps: [...steps, unknown("listener", "The listeners", listeners)], unread: listeners };
-  const forwardings: Forwarding[] = [];
+  const forwardings: PortForwarding[] = [];
   for (const port of service.ports) {
     const listener = listeners.find(
       (each) => each.port === port.port && each.carries.includes(port.protocol),
@@ -86,9 +90,9 @@ async function inspect(account: AwsAccount, subject: Subject, address: string): 
         ),
       );
     for (const pool of listener?.pools ?? [])
-      forwardings.push(await forwardingOf(account, subject, vpc, balancer, port, pool));
+      forwardings.push(await forwardingOf(account, serviceState, vpc, balancer, port, pool));
   }
-  const limits = await limitsOf(account, { balancer, listeners, vpc, nodes: subject.nodes });
+  const limits = await limitsOf(account, { balancer, listeners, vpc, nodes: serviceState.nodes });
   return { steps, forwardings, limits };
 }
 
@@ -149,18 +153,18 @@ function routeSteps({ isInternal, subnetIds }: Balancer, { routeTables }: Vpc): 
 
 async function forwardingOf(
   account: AwsAccount,
-  subject: Subject,
+  serviceState: ServiceState,
   vpc: Vpc,
   balancer: Balancer,
   port: ServicePort,
   pool: Pool,
-): Promise<Forwarding> {
-  const { service } = subject;
+): Promise<PortForwarding> {
+  const { service } = serviceState;
   const protocol = port.protocol.toLowerCase();
   const resync = resyncRemedy(service);
   const clients = clientsOf(service, balancer);
   // A client of the other family is translated, and then has the load balancer's address.
-  const hop: Hop = {
+  const poolRoute: ListenerRoute = {
     vpc,
     balancer,
     pool,
@@ -170,14 +174,14 @@ async function forwardingOf(
   };
   const toPods = pool.targetType === "ip";
   const members = toPods
-    ? await podMembers(account, hop, endpointsOf(subject, port, pool.family))
+    ? await podMembers(account, poolRoute, endpointsOf(serviceState, port, pool.family))
     : pool.targetType === "instance"
-      ? await instanceMembers(account, hop, subject.nodes)
+      ? await instanceMembers(account, poolRoute, serviceState.nodes)
       : new Unknown(
           `The targets of ${pool.title} are of type ${pool.targetType}.`,
           "Follow them in the AWS console.",
         );
-  const ready = ifKnown(readyEndpointsOf(subject, port, pool.family)) ?? [];
+  const ready = ifKnown(readyEndpointsOf(serviceState, port, pool.family)) ?? [];
   // The AWS Load Balancer Controller gives each target its own port, and the group a mere placeholder.
   const backendPort = ifKnown(pool.targets)?.[0]?.port ?? (toPods ? ready[0]?.port : undefined) ?? pool.port;
   const packet = { protocol, port: port.port };
@@ -194,7 +198,7 @@ async function forwardingOf(
         )
       : ({ verdict: "allow", detail: "The load balancer has no security group." } as const),
   ]);
-  const asMeant = (decision: Decision): Decision =>
+  const asMeant = (decision: FirewallDecision): FirewallDecision =>
     decision.verdict === "narrow" && isMeantToBeNarrow(service, balancer)
       ? { ...decision, verdict: "allow" }
       : decision;
@@ -207,7 +211,7 @@ async function forwardingOf(
     members: isUnknown(members)
       ? members
       : members.map((member) => ({ ...member, onTraffic: member.onTraffic.map(asMeant) })),
-    wanted: toPods ? ready.map(({ address }) => address) : wantedNodes(subject),
+    wanted: toPods ? ready.map(({ address }) => address) : wantedNodes(serviceState),
     probe: { ...pool.check, port: pool.check.port ?? backendPort },
     failsOpen: balancer.kind === "network",
     firewalls: firewalls.map(asMeant),
@@ -215,7 +219,7 @@ async function forwardingOf(
 }
 
 /** A subnet that denies costs only its own zone's address, unless all do. */
-function aclsInFront(bySubnet: readonly Decision[][]): Decision[] {
+function aclsInFront(bySubnet: readonly FirewallDecision[][]): FirewallDecision[] {
   const allDeny = bySubnet.every((decisions) => decisions.some(({ verdict }) => verdict === "deny"));
   return bySubnet
     .flat()
@@ -240,7 +244,7 @@ function isMeantToBeNarrow({ sourceRanges, annotations }: Service, { isInternal 
   return sourceRanges.length === 0 && (isInternal || hasOwnRules);
 }
 
-function wantedNodes({ service, nodes }: Subject): string[] {
+function wantedNodes({ service, nodes }: ServiceState): string[] {
   const ready = (ifKnown(nodes) ?? []).filter(
     (node) => !node.isNotReady && !node.draining && !isControlPlane(node),
   );

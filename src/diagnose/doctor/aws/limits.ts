@@ -8,24 +8,24 @@ import { isPrefixList } from "../../../cloud/aws/rules/cidr.ts";
 import { AWS_SIZE_LIMITS, type AwsSizeLimitName } from "../../../cloud/aws/rules/size-limits.ts";
 import { withQuotas } from "../../../model/size-limit.ts";
 import type { ClusterNode } from "../cluster.ts";
-import type { Limits } from "../subject.ts";
+import type { LimitUsages } from "../inspection.ts";
 import type { AwsAccount, Vpc } from "./account.ts";
 import { type Balancer, type BalancerListener, balancersIn } from "./balancer.ts";
 import { instanceIdsOf } from "./members.ts";
 
-interface Drawn {
+interface BalancerResources {
   readonly balancer: Balancer;
   readonly listeners: readonly BalancerListener[];
   readonly vpc: Vpc;
   readonly nodes: Known<readonly ClusterNode[]>;
 }
 
-type Count = readonly [name: AwsSizeLimitName, resource: string, used: number];
+type LimitCount = readonly [name: AwsSizeLimitName, resource: string, used: number];
 
 export async function limitsOf(
   account: AwsAccount,
-  { balancer, listeners, vpc, nodes }: Drawn,
-): Promise<Limits> {
+  { balancer, listeners, vpc, nodes }: BalancerResources,
+): Promise<LimitUsages> {
   const { kind, title, id, groupIds } = balancer;
   const isNetwork = kind === "network";
   const [quotas, { balancers }, known, attributes, targetGroups] = await Promise.all([
@@ -54,15 +54,15 @@ export async function limitsOf(
   const namesAList = groups.some(({ rules }) => rules.some(({ source }) => isPrefixList(source)));
   const prefixLists = namesAList ? await account.prefixLists() : undefined;
   const region = `region ${account.region}`;
-  const counts: Count[] = [
+  const counts: LimitCount[] = [
     [`${kind}LoadBalancersPerRegion`, region, balancers.filter((other) => other.kind === kind).length],
     ["targetGroupsPerRegion", region, ifKnown(targetGroups)?.length ?? 0],
     [listenerLimitOf(kind), title, listeners.length],
     ["securityGroupsPerInterface", title, groupIds.length],
     ...targetUsage({ zones }, { kind, attributes: ifKnown(attributes) ?? {} }, [...pools.values()]).map(
-      ([name, used]): Count => [name, title, used],
+      ([name, used]): LimitCount => [name, title, used],
     ),
-    ...groups.map(({ id, rules }): Count => {
+    ...groups.map(({ id, rules }): LimitCount => {
       const used = FAMILIES.map((family) => countRules(rules, { byId: ifKnown(prefixLists) }, family));
       return ["rulesPerSecurityGroup", `security group ${id}`, Math.max(...used)];
     }),

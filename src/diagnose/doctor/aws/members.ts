@@ -6,7 +6,7 @@ import { canonical } from "../../../cloud/azure/rules/cidr.ts";
 import { memoised } from "../../../model/collections.ts";
 import type { ClusterNode } from "../cluster.ts";
 import type { Endpoint } from "../endpoints.ts";
-import { type Decision, type Member, unreadLayer } from "../subject.ts";
+import { type FirewallDecision, type PoolMember, unreadFirewall } from "../inspection.ts";
 import type { AwsAccount, Vpc } from "./account.ts";
 import type { Balancer, Pool, Target } from "./balancer.ts";
 import {
@@ -19,8 +19,8 @@ import {
   rangeOfSubnet,
 } from "./firewall.ts";
 
-/** One listener's way to one pool. */
-export interface Hop {
+/** A listener and the target group that it forwards to. */
+export interface ListenerRoute {
   readonly vpc: Vpc;
   readonly balancer: Balancer;
   readonly pool: Pool;
@@ -37,7 +37,7 @@ interface Attachment {
   readonly groupIds: readonly string[];
 }
 
-interface Located {
+interface LocatedTarget {
   readonly name: string;
   readonly node: string | undefined;
   readonly attachment: Known<Attachment>;
@@ -54,13 +54,13 @@ export function instanceIdsOf(nodes: readonly ClusterNode[]): string[] {
 
 export async function instanceMembers(
   account: AwsAccount,
-  hop: Hop,
+  poolRoute: ListenerRoute,
   nodes: Known<readonly ClusterNode[]>,
-): Promise<Known<Member[]>> {
+): Promise<Known<PoolMember[]>> {
   if (isUnknown(nodes)) return nodes;
   const instances = await account.instances(instanceIdsOf(nodes));
   const names = new Map(nodes.map((node) => [instanceIdOf(node), node.name]));
-  return membersOf(hop, ({ id }) => ({
+  return membersOf(poolRoute, ({ id }) => ({
     name: names.get(id) ?? id,
     node: names.get(id),
     attachment: mapKnown(instances, (byId) => {
@@ -74,13 +74,13 @@ export async function instanceMembers(
 /** A pod can have a subnet and security groups other than its node's, so its own interface is looked up. */
 export async function podMembers(
   account: AwsAccount,
-  hop: Hop,
+  poolRoute: ListenerRoute,
   endpoints: Known<readonly Endpoint[]>,
-): Promise<Known<Member[]>> {
+): Promise<Known<PoolMember[]>> {
   if (isUnknown(endpoints)) return endpoints;
-  const interfaces = await account.interfaces(hop.balancer.vpcId);
+  const interfaces = await account.interfaces(poolRoute.balancer.vpcId);
   const byAddress = new Map(endpoints.map((endpoint) => [canonical(endpoint.address), endpoint]));
-  return membersOf(hop, ({ id }) => {
+  return membersOf(poolRoute, ({ id }) => {
     const endpoint = byAddress.get(canonical(id));
     return {
       name: endpoint?.address ?? id,
@@ -118,14 +118,14 @@ const interfaceFinder = memoised((all: readonly NetworkInterface[]) => {
   };
 });
 
-function membersOf(hop: Hop, locate: (target: Target) => Located): Known<Member[]> {
+function membersOf(poolRoute: ListenerRoute, locate: (target: Target) => LocatedTarget): Known<PoolMember[]> {
   // A cluster's many nodes have few subnets and groups.
-  const judged = new Map<string, Pick<Member, "onTraffic" | "onProbes" | "unused">>();
-  return mapKnown(hop.pool.targets, (targets) =>
+  const judged = new Map<string, Pick<PoolMember, "onTraffic" | "onProbes" | "unused">>();
+  return mapKnown(poolRoute.pool.targets, (targets) =>
     targets.map((target) => {
       const { name, node, attachment } = locate(target);
       const key = JSON.stringify([attachment, target.port]);
-      const result = judged.get(key) ?? judge(hop, attachment, target.port);
+      const result = judged.get(key) ?? judge(poolRoute, attachment, target.port);
       judged.set(key, result);
       return { name, node, health: target.health, ...result, unused: target.unused ?? result.unused };
     }),
@@ -133,13 +133,13 @@ function membersOf(hop: Hop, locate: (target: Target) => Located): Known<Member[
 }
 
 function judge(
-  hop: Hop,
+  poolRoute: ListenerRoute,
   attachment: Known<Attachment>,
   port: number,
-): Pick<Member, "onTraffic" | "onProbes" | "unused"> {
-  const { vpc, balancer, pool, protocol, clients } = hop;
-  const unread = (what: string, why: Unknown): Pick<Member, "onTraffic" | "onProbes"> => ({
-    onTraffic: [unreadLayer(what, why)],
+): Pick<PoolMember, "onTraffic" | "onProbes" | "unused"> {
+  const { vpc, balancer, pool, protocol, clients } = poolRoute;
+  const unread = (what: string, why: Unknown): Pick<PoolMember, "onTraffic" | "onProbes"> => ({
+    onTraffic: [unreadFirewall(what, why)],
     onProbes: [],
   });
   if (isUnknown(attachment)) return unread("The targets' network interfaces", attachment);
@@ -159,9 +159,9 @@ function judge(
   const sources = ifKnown(pool.keepsClientIp)
     ? clients.map((client) => ({ ...client, groupIds: balancer.groupIds }))
     : [fromBalancer("the load balancer")];
-  const between = { hop, attachment, own, front };
+  const between = { poolRoute, attachment, own, front };
   const onTraffic = isUnknown(pool.keepsClientIp)
-    ? [unreadLayer("Whether the targets see the clients' addresses", pool.keepsClientIp)]
+    ? [unreadFirewall("Whether the targets see the clients' addresses", pool.keepsClientIp)]
     : forAll(sources, (source) => crossing(between, source, { protocol, port }));
   return {
     onTraffic,
@@ -175,15 +175,20 @@ function judge(
 /** Out of the load balancer's interface and subnet, and into the target's. On the way out, only what hinders is kept. */
 function crossing(
   {
-    hop,
+    poolRoute,
     attachment,
     own,
     front,
-  }: { readonly hop: Hop; readonly attachment: Attachment; readonly own: Subnet; readonly front: Subnet },
+  }: {
+    readonly poolRoute: ListenerRoute;
+    readonly attachment: Attachment;
+    readonly own: Subnet;
+    readonly front: Subnet;
+  },
   source: Peer,
   packet: Packet,
-): Decision[] {
-  const { vpc, balancer, pool, resync } = hop;
+): FirewallDecision[] {
+  const { vpc, balancer, pool, resync } = poolRoute;
   const { subnetId, groupIds } = attachment;
   const targets: Peer = {
     name: "the targets",

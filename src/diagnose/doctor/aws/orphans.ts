@@ -6,13 +6,13 @@ import { unique } from "../../../model/collections.ts";
 import type { StringMap } from "../../../model/objects.ts";
 import type { Service } from "../../../model/service.ts";
 import type { ClusterNode } from "../cluster.ts";
+import { addressesOf } from "../inspection.ts";
 import { type Orphan, unsearched } from "../report.ts";
-import { addressesOf } from "../subject.ts";
 import type { AwsAccount } from "./account.ts";
 import { balancersIn } from "./balancer.ts";
 import { instanceIdsOf } from "./members.ts";
 
-interface Candidate {
+interface PossibleOrphan {
   readonly id: string;
   readonly title: string;
   readonly tags: StringMap;
@@ -83,7 +83,7 @@ async function unusedIn(
   account: AwsAccount,
   vpcIds: readonly string[],
   published: ReadonlySet<string>,
-): Promise<{ candidates: Candidate[]; gaps: Orphan[] }> {
+): Promise<{ candidates: PossibleOrphan[]; gaps: Orphan[] }> {
   const [{ balancers, gap }, targetGroups, vpcs] = await Promise.all([
     balancersIn(account),
     account.targetGroups(),

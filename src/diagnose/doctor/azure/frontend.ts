@@ -8,14 +8,15 @@ import { parentOf, resourceId, sameId, shortId } from "../../../cloud/azure/rule
 import type { ServiceSpec } from "../../../cloud/azure/rules/spec.ts";
 import { unique } from "../../../model/collections.ts";
 import type { Placement } from "../../../model/placement.ts";
+import { BALANCERS } from "../../azure/types.ts";
+import { resyncRemedy, type ServiceState } from "../inspection.ts";
 import { failed, ok, type Step, unknown } from "../report.ts";
-import { resyncRemedy, type Subject } from "../subject.ts";
-import { type AzureNetwork, BALANCERS, PUBLIC_IPS, subscriptionOf } from "./network.ts";
+import { type AzureNetwork, PUBLIC_IPS, subscriptionOf } from "./network.ts";
 
 /** One address of one Service. */
-export interface Target {
+export interface ServiceAddress {
   readonly network: AzureNetwork;
-  readonly subject: Subject;
+  readonly serviceState: ServiceState;
   readonly placement: Placement;
   readonly spec: ServiceSpec;
   readonly address: string;
@@ -26,13 +27,13 @@ export interface FoundFrontend {
   readonly frontend: Frontend;
 }
 
-interface Search {
+interface FrontendSearch {
   readonly steps: readonly Step[];
   readonly found: Known<FoundFrontend | undefined>;
 }
 
-export async function findFrontend(target: Target): Promise<Search> {
-  const { subject, spec, address } = target;
+export async function findFrontend(target: ServiceAddress): Promise<FrontendSearch> {
+  const { serviceState, spec, address } = target;
   // The annotation tells only where to look first: it may have changed since the address was published.
   const searches = spec.internal ? [findPrivate, findPublic] : [findPublic, findPrivate];
   for (const find of isAddress(address) ? searches : []) {
@@ -40,11 +41,11 @@ export async function findFrontend(target: Target): Promise<Search> {
     if (result) return result;
   }
   const detail = `No public IP and no frontend in the nodes' network has the address ${address}.`;
-  const remedy = `If it is in another subscription, give --cloud-config. If it was deleted: ${resyncRemedy(subject.service)}`;
+  const remedy = `If it is in another subscription, give --cloud-config. If it was deleted: ${resyncRemedy(serviceState.service)}`;
   return { steps: [failed("address", detail, remedy)], found: undefined };
 }
 
-async function findPrivate(target: Target): Promise<Search | undefined> {
+async function findPrivate(target: ServiceAddress): Promise<FrontendSearch | undefined> {
   const { network, address } = target;
   // Private addresses repeat from one network to the next.
   const networks = (await network.subnetIds()).map((id) => parentOf(resourceId(id)));
@@ -63,12 +64,12 @@ async function findPrivate(target: Target): Promise<Search | undefined> {
   return { steps: [ok("address", detail)], found };
 }
 
-async function findPublic(target: Target): Promise<Search | undefined> {
-  const { network, subject, address } = target;
+async function findPublic(target: ServiceAddress): Promise<FrontendSearch | undefined> {
+  const { network, serviceState, address } = target;
   const ip = await publicIpAt(target);
   if (!ip) return undefined;
   if (isUnknown(ip)) {
-    const suffix = familySuffix(familyOf(address), subject.service.families.length > 1);
+    const suffix = familySuffix(familyOf(address), serviceState.service.families.length > 1);
     const byName = await frontendWhere(
       target,
       ({ name, properties }) =>
@@ -81,7 +82,10 @@ async function findPublic(target: Target): Promise<Search | undefined> {
   const holder = ip.properties.ipConfiguration?.id ?? ip.properties.natGateway?.id;
   if (holder === undefined || !/\/loadBalancers\//i.test(holder)) {
     const detail = `The public IP ${shortId(ip.id)} is on no load balancer's frontend${holder ? `, but on ${shortId(holder)}` : ""}.`;
-    return { steps: [...steps, failed("frontend", detail, resyncRemedy(subject.service))], found: undefined };
+    return {
+      steps: [...steps, failed("frontend", detail, resyncRemedy(serviceState.service))],
+      found: undefined,
+    };
   }
   const listed = frontendIn((await network.listIn<LoadBalancer>(network.groups, BALANCERS)).items, holdsIt);
   if (listed) return { steps, found: listed };
@@ -90,23 +94,23 @@ async function findPublic(target: Target): Promise<Search | undefined> {
   const found = frontendIn([balancer], holdsIt);
   const detail = `The public IP ${shortId(ip.id)} names a frontend that load balancer ${shortId(balancer.id)} does not have.`;
   return {
-    steps: found ? steps : [...steps, failed("frontend", detail, resyncRemedy(subject.service))],
+    steps: found ? steps : [...steps, failed("frontend", detail, resyncRemedy(serviceState.service))],
     found,
   };
 }
 
-function isNamedFor({ subject, placement }: Target, name: string): boolean {
-  return namePrefixIn(name, placement) === namePrefixFor(subject.service.uid, placement);
+function isNamedFor({ serviceState, placement }: ServiceAddress, name: string): boolean {
+  return namePrefixIn(name, placement) === namePrefixFor(serviceState.service.uid, placement);
 }
 
-function publicIpAt(target: Target): Promise<Known<PublicIp | undefined>> {
-  const { network, subject, placement, spec, address } = target;
+function publicIpAt(target: ServiceAddress): Promise<Known<PublicIp | undefined>> {
+  const { network, serviceState, placement, spec, address } = target;
   const subscriptions = unique(network.groups.map(subscriptionOf));
   const groups = spec.ipGroup
     ? subscriptions.map((id) => `${id}/resourceGroups/${spec.ipGroup}`)
     : network.groups;
   const likelyIds = async (): Promise<string[]> => {
-    const prefix = namePrefixFor(subject.service.uid, placement);
+    const prefix = namePrefixFor(serviceState.service.uid, placement);
     const names = spec.requests.map(
       ({ family, ipName: asked, prefixId }) =>
         asked ??
@@ -126,7 +130,7 @@ function publicIpAt(target: Target): Promise<Known<PublicIp | undefined>> {
 }
 
 function frontendWhere(
-  target: Target,
+  target: ServiceAddress,
   matches: (frontend: Frontend) => boolean,
 ): Promise<Known<FoundFrontend | undefined>> {
   const pick = (balancers: readonly LoadBalancer[]): FoundFrontend | undefined =>
@@ -151,7 +155,7 @@ function frontendIn(
   return undefined;
 }
 
-function likelyBalancerIds(target: Target): string[] {
+function likelyBalancerIds(target: ServiceAddress): string[] {
   const usual = `${clusterNameOf(target)}${target.placement === "own" ? "-weir" : ""}`;
   const names = unique([usual, ...(target.spec.balancer.configurations ?? [])]);
   return target.network.groups.flatMap((group) =>
@@ -161,8 +165,8 @@ function likelyBalancerIds(target: Target): string[] {
   );
 }
 
-function clusterNameOf({ subject }: Target): string {
-  return subject.clusterName ?? "kubernetes";
+function clusterNameOf({ serviceState }: ServiceAddress): string {
+  return serviceState.clusterName ?? "kubernetes";
 }
 
 /** In `groups`, then in their whole subscriptions, then by id. Undefined only if all of that could be read. */

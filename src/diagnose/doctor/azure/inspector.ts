@@ -16,18 +16,18 @@ import { readSpec } from "../../../cloud/azure/rules/spec.ts";
 import { placementOf } from "../../../model/placement.ts";
 import type { Service, ServicePort } from "../../../model/service.ts";
 import { listed } from "../../../runtime/words.ts";
-import { needsMeasuring } from "../probe.ts";
-import { failed, ok, type Step, unknown, warning } from "../report.ts";
 import {
-  type Decision,
-  type Forwarding,
+  type FirewallDecision,
   type Inspection,
   type Inspector,
+  type PortForwarding,
   type Probe,
   portName,
   resyncRemedy,
-} from "../subject.ts";
-import { type FoundFrontend, findFrontend, type Target } from "./frontend.ts";
+} from "../inspection.ts";
+import { needsMeasuring } from "../probe.ts";
+import { failed, ok, type Step, unknown, warning } from "../report.ts";
+import { type FoundFrontend, findFrontend, type ServiceAddress } from "./frontend.ts";
 import { limitsOf } from "./limits.ts";
 import { membersOf, poolsOf, wantedIn } from "./members.ts";
 import type { AzureNetwork } from "./network.ts";
@@ -49,17 +49,17 @@ type RouteTable = Resource<{
 export function azureInspector(network: AzureNetwork): Inspector {
   return {
     cloud: "azure",
-    inspect(subject, address) {
-      const placement = placementOf(subject.service) ?? "stock";
-      const spec = readSpec(subject.service, placement, { sku: "Standard", sharedProbe: undefined });
-      return inspect({ network, subject, placement, spec, address: canonical(address) });
+    inspect(serviceState, address) {
+      const placement = placementOf(serviceState.service) ?? "stock";
+      const spec = readSpec(serviceState.service, placement, { sku: "Standard", sharedProbe: undefined });
+      return inspect({ network, serviceState, placement, spec, address: canonical(address) });
     },
     orphans: (services, clusterName = "kubernetes") => orphansIn(network, services, clusterName),
   };
 }
 
-async function inspect(target: Target): Promise<Inspection> {
-  const { network, subject, spec, address } = target;
+async function inspect(target: ServiceAddress): Promise<Inspection> {
+  const { network, serviceState, spec, address } = target;
   if (spec.additionalIps.map(canonical).includes(address))
     return {
       steps: [ok("address", `${address} is an additional IP, which someone else leads to the nodes.`)],
@@ -71,10 +71,10 @@ async function inspect(target: Target): Promise<Inspection> {
     return { steps: [...steps, ...unread], unread: found };
   }
   if (!found) return { steps };
-  steps.push(frontendStep(subject.service, found), ...(await privateLinkSteps(target, found)));
+  steps.push(frontendStep(serviceState.service, found), ...(await privateLinkSteps(target, found)));
   if (!found.frontend.properties.subnet) steps.push(...(await routeSteps(target)));
-  const forwardings: Forwarding[] = [];
-  for (const [index, port] of subject.service.ports.entries()) {
+  const forwardings: PortForwarding[] = [];
+  for (const [index, port] of serviceState.service.ports.entries()) {
     const rule = ruleFor(found, port);
     const isWanted = spec.ports[index]?.hasRule !== false;
     if (!rule && !isWanted)
@@ -97,7 +97,7 @@ function frontendStep(service: Service, { balancer, frontend }: FoundFrontend): 
 }
 
 /** Replies follow the subnet's routes, and a firewall drops those to a connection that it has not seen. */
-async function routeSteps({ network, address }: Target): Promise<Step[]> {
+async function routeSteps({ network, address }: ServiceAddress): Promise<Step[]> {
   const everywhere = familyOf(address) === "IPv6" ? "::/0" : "0.0.0.0/0";
   const steps = (await network.subnetIds()).map(async (id): Promise<Step> => {
     const subnet = await network.get<NodeSubnet>(id);
@@ -132,7 +132,7 @@ function ruleFor(
 }
 
 function ruleStep(
-  { subject: { service } }: Target,
+  { serviceState: { service } }: ServiceAddress,
   { balancer, frontend }: FoundFrontend,
   port: ServicePort,
   rule: BalancingRule | undefined,
@@ -161,12 +161,12 @@ function ruleStep(
 }
 
 async function forwardingOf(
-  target: Target,
+  target: ServiceAddress,
   found: FoundFrontend,
   port: ServicePort,
   rule: BalancingRule,
-): Promise<Forwarding> {
-  const { network, subject, spec, address } = target;
+): Promise<PortForwarding> {
+  const { network, serviceState, spec, address } = target;
   const { balancer, frontend } = found;
   const family = familyOf(address);
   const internal = frontend.properties.subnet !== undefined;
@@ -179,7 +179,7 @@ async function forwardingOf(
   const { enableFloatingIP, backendPort, frontendPort } = rule.properties;
   const probe = probeOf(balancer, rule, port);
   const percent =
-    probe && needsMeasuring(probe, subject.service)
+    probe && needsMeasuring(probe, serviceState.service)
       ? await network.probeStatus(balancer, address, frontendPort)
       : undefined;
   const nodes = await network.nodes();
@@ -196,7 +196,7 @@ async function forwardingOf(
         },
         probePort: probe?.port,
         isClosedByDefault: !internal && !sameId(balancer.sku?.name ?? "Basic", "Basic"),
-        resync: resyncRemedy(subject.service),
+        resync: resyncRemedy(serviceState.service),
       });
   const health = typeof percent !== "number" ? undefined : percent > 0 ? "healthy" : "unhealthy";
   const noSource = {
@@ -211,7 +211,7 @@ async function forwardingOf(
     backendPort: backendPort || port.port,
     pool: `backend pool ${pools.map(({ name }) => `${balancer.name}/${name}`).join(" and ")}`,
     members: mapKnown(members, (all) => (health ? all.map((member) => ({ ...member, health })) : all)),
-    wanted: isUnknown(nodes) ? [] : await wantedIn(network, nodes, balancer, pools, subject, family),
+    wanted: isUnknown(nodes) ? [] : await wantedIn(network, nodes, balancer, pools, serviceState, family),
     probe: probe && {
       ...probe,
       passingPercent: ifKnown(percent),
@@ -223,10 +223,13 @@ async function forwardingOf(
 }
 
 /** A packet that still bears the frontend's address also meets kube-proxy's own filter, which knows no service tag. */
-function droppedByKubeProxy({ subject, spec }: Target, { properties: rule }: BalancingRule): Decision[] {
+function droppedByKubeProxy(
+  { serviceState, spec }: ServiceAddress,
+  { properties: rule }: BalancingRule,
+): FirewallDecision[] {
   const { serviceTags, restricted } = spec.access;
   const isFiltered =
-    rule.enableFloatingIP && restricted && subject.object.spec.loadBalancerSourceRanges?.length;
+    rule.enableFloatingIP && restricted && serviceState.object.spec.loadBalancerSourceRanges?.length;
   if (!isFiltered || serviceTags.length === 0) return [];
   return [
     {

@@ -7,22 +7,17 @@ import { sameId, shortId } from "../../../cloud/azure/rules/resource-id.ts";
 import { AZURE_SIZE_LIMITS, type AzureSizeLimitName } from "../../../cloud/azure/rules/size-limits.ts";
 import { groupBy } from "../../../model/collections.ts";
 import type { LimitUsage } from "../../../model/size-limit.ts";
-import type { Limits } from "../subject.ts";
+import { BALANCERS, type QuotaUsage } from "../../azure/types.ts";
+import type { LimitUsages } from "../inspection.ts";
 import type { FoundFrontend } from "./frontend.ts";
 import { occupantsOf } from "./members.ts";
-import { type AzureNetwork, BALANCERS, groupOf, subscriptionOf } from "./network.ts";
-import { layersOf } from "./security.ts";
-
-interface Usage {
-  readonly name?: { readonly value?: string };
-  readonly currentValue?: number;
-  readonly limit?: number;
-}
+import { type AzureNetwork, groupOf, subscriptionOf } from "./network.ts";
+import { securityGroupsOf } from "./security.ts";
 
 export async function limitsOf(
   network: AzureNetwork,
   { balancer, frontend }: FoundFrontend,
-): Promise<Limits> {
+): Promise<LimitUsages> {
   const {
     backendAddressPools: pools = [],
     frontendIPConfigurations = [],
@@ -46,7 +41,7 @@ export async function limitsOf(
     ...(await network.once(`${groupOf(balancer.id)} usage`, () => nodeUsage(network, groupOf(balancer.id)))),
   ];
   if (frontend.properties.subnet) return { usages };
-  const quotas = await network.list<Usage>(
+  const quotas = await network.list<QuotaUsage>(
     `${subscriptionOf(balancer.id)}/providers/Microsoft.Network/locations/${balancer.location}/usages`,
   );
   for (const { name, currentValue = 0, limit } of ifKnown(quotas) ?? []) {
@@ -71,11 +66,11 @@ async function nodeUsage(network: AzureNetwork, group: string): Promise<LimitUsa
       }
     }
   }
-  const layers = await Promise.all(
-    nodes.all.flatMap(({ nic }) => (isUnknown(nic) ? [] : layersOf(network, nic))),
+  const attachedGroups = await Promise.all(
+    nodes.all.flatMap(({ nic }) => (isUnknown(nic) ? [] : securityGroupsOf(network, nic))),
   );
   const groups = new Set(
-    layers.flatMap((each) => ifKnown(each) ?? []).flatMap(({ group }) => ifKnown(group) ?? []),
+    attachedGroups.flatMap((each) => ifKnown(each) ?? []).flatMap(({ group }) => ifKnown(group) ?? []),
   );
   return [
     usage("rulesPerNic", "the node with the most", Math.max(0, ...rulesByNode.values())),

@@ -7,19 +7,19 @@ import { capInPoolName, localPoolName } from "../../../cloud/azure/rules/names.t
 import { lastSegment, sameId, shortId } from "../../../cloud/azure/rules/resource-id.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
-import { type Decision, type Member, type Subject, unreadLayer } from "../subject.ts";
+import { BALANCERS } from "../../azure/types.ts";
+import { type FirewallDecision, type PoolMember, type ServiceState, unreadFirewall } from "../inspection.ts";
 import {
   type AzureNetwork,
   type AzureNode,
-  BALANCERS,
   groupOf,
   type NodeIndex,
   type NodeInterface,
   nodeOfConfiguration,
 } from "./network.ts";
-import { filterOf, layersOf, type Packet, PROBE_TAG } from "./security.ts";
+import { filterOf, type Packet, PROBE_TAG, securityGroupsOf } from "./security.ts";
 
-interface Packets {
+interface InboundTraffic {
   readonly traffic: Packet;
   readonly probePort: number | undefined;
   /** A public Standard frontend lets nothing in that no security group allows. */
@@ -28,12 +28,12 @@ interface Packets {
 }
 
 const NO_GROUP = "Neither the nodes' subnet nor their network interface has a network security group";
-const CLOSED: Decision = {
+const CLOSED: FirewallDecision = {
   verdict: "deny",
   detail: `${NO_GROUP}, and without one a public Standard load balancer lets nothing in.`,
   remedy: "Attach the group that the controller's cloud config names to the subnet.",
 };
-const OPEN: Decision = { verdict: "allow", detail: `${NO_GROUP}.` };
+const OPEN: FirewallDecision = { verdict: "allow", detail: `${NO_GROUP}.` };
 
 export function poolsOf(balancer: LoadBalancer, { properties: rule }: BalancingRule): BackendPool[] {
   const names = [rule.backendAddressPool, ...(rule.backendAddressPools ?? [])].map((pool) =>
@@ -60,14 +60,14 @@ export async function membersOf(
   network: AzureNetwork,
   nodes: NodeIndex,
   pools: readonly BackendPool[],
-  packets: Packets,
-): Promise<Known<Member[]>> {
+  packets: InboundTraffic,
+): Promise<Known<PoolMember[]>> {
   const occupants = occupantsOf(nodes, pools);
-  const strangers = occupants.filter((each) => typeof each === "string");
+  const foreignMembers = occupants.filter((each) => typeof each === "string");
   // Only a plain machine's NIC tells whose it is, so a member may be a node whose NIC could not be read.
   const unread = nodes.all.find(({ machine, nic }) => machine && !machine.scaleSetId && isUnknown(nic))?.nic;
-  if (isUnknown(unread) && strangers.some((id) => /Microsoft\.Network/i.test(id))) return unread;
-  const members: Member[] = strangers.map((id) => ({
+  if (isUnknown(unread) && foreignMembers.some((id) => /Microsoft\.Network/i.test(id))) return unread;
+  const members: PoolMember[] = foreignMembers.map((id) => ({
     name: id.startsWith("/")
       ? shortId(id.replace(/(\/virtualMachines\/\d+)\/.*|\/ipConfigurations\/.*/i, "$1"))
       : id,
@@ -77,7 +77,7 @@ export async function membersOf(
   }));
   const known = occupants.filter((each) => typeof each !== "string");
   for (const alike of groupBy(known, ({ nic }) => JSON.stringify(nic)).values()) {
-    const decide = await deciderFor(network, alike[0].nic, packets);
+    const decide = await firewallCheckFor(network, alike[0].nic, packets);
     for (const { node } of alike) {
       const address = node.internalIps.find((ip) => familyOf(ip) === packets.traffic.family) ?? "";
       members.push({ name: node.name, node: node.name, ...decide(canonical(address)) });
@@ -86,30 +86,32 @@ export async function membersOf(
   return members;
 }
 
-type Decider = (nodeAddress: string) => Pick<Member, "onTraffic" | "onProbes">;
+type FirewallCheck = (nodeAddress: string) => Pick<PoolMember, "onTraffic" | "onProbes">;
 
-async function deciderFor(
+async function firewallCheckFor(
   network: AzureNetwork,
   nic: Known<NodeInterface>,
-  packets: Packets,
-): Promise<Decider> {
+  packets: InboundTraffic,
+): Promise<FirewallCheck> {
   const { traffic, probePort, isClosedByDefault, resync } = packets;
   const always =
-    (decision: Decision): Decider =>
+    (decision: FirewallDecision): FirewallCheck =>
     () => ({ onTraffic: [decision], onProbes: [] });
-  const unread = (why: Unknown): Decider => always(unreadLayer("The nodes' network security groups", why));
+  const unread = (why: Unknown): FirewallCheck =>
+    always(unreadFirewall("The nodes' network security groups", why));
   if (isUnknown(nic)) return unread(nic);
-  const layers = await layersOf(network, nic);
-  if (isUnknown(layers)) return unread(layers);
-  if (layers.length === 0) return always(isClosedByDefault ? CLOSED : OPEN);
+  const attachedGroups = await securityGroupsOf(network, nic);
+  if (isUnknown(attachedGroups)) return unread(attachedGroups);
+  if (attachedGroups.length === 0) return always(isClosedByDefault ? CLOSED : OPEN);
   const probes: Packet = {
     sources: [PROBE_TAG],
     family: traffic.family,
     protocol: "Tcp",
     port: String(probePort),
   };
-  const onTraffic = layers.map((layer) => filterOf(layer, traffic, nic, resync));
-  const onProbes = probePort === undefined ? [] : layers.map((layer) => filterOf(layer, probes, nic, resync));
+  const onTraffic = attachedGroups.map((layer) => filterOf(layer, traffic, nic, resync));
+  const onProbes =
+    probePort === undefined ? [] : attachedGroups.map((layer) => filterOf(layer, probes, nic, resync));
   return (address) => ({
     onTraffic: onTraffic.flatMap((filter) => filter(address)),
     onProbes: onProbes.flatMap((filter) => filter(address)),
@@ -122,7 +124,7 @@ export async function wantedIn(
   nodes: NodeIndex,
   balancer: LoadBalancer,
   pools: readonly BackendPool[],
-  { service, endpointSlices }: Subject,
+  { service, endpointSlices }: ServiceState,
   family: IpFamily,
 ): Promise<string[]> {
   const eligible = nodes.all.filter(

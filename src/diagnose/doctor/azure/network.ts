@@ -53,7 +53,6 @@ interface Nic {
   };
 }
 
-export const BALANCERS = "Microsoft.Network/loadBalancers";
 export const PUBLIC_IPS = "Microsoft.Network/publicIPAddresses";
 
 /** Azure Monitor's metrics arrive a few minutes late. */

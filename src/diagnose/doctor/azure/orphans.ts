@@ -12,10 +12,11 @@ import { lastSegment, sameId, shortId } from "../../../cloud/azure/rules/resourc
 import { IP_TAGS, tagValue } from "../../../cloud/azure/rules/tags.ts";
 import type { Placement } from "../../../model/placement.ts";
 import type { Service } from "../../../model/service.ts";
+import { BALANCERS } from "../../azure/types.ts";
+import { addressesOf } from "../inspection.ts";
 import { type Orphan, unsearched } from "../report.ts";
-import { addressesOf } from "../subject.ts";
 import { occupantsOf } from "./members.ts";
-import { type AzureNetwork, BALANCERS, PUBLIC_IPS } from "./network.ts";
+import { type AzureNetwork, PUBLIC_IPS } from "./network.ts";
 
 const PLACEMENTS: readonly Placement[] = ["own", "stock"];
 const REMEDY = "Delete them once you are sure that no other cluster in the resource group uses them.";

@@ -5,19 +5,19 @@ import { hasFailed, shownPoolType } from "../../../cloud/azure/observed/state.ts
 import { familyOf } from "../../../cloud/azure/rules/cidr.ts";
 import { resourceId, shortId } from "../../../cloud/azure/rules/resource-id.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
+import { resyncRemedy } from "../inspection.ts";
 import { ok, type Step, unknown, warning } from "../report.ts";
-import { resyncRemedy } from "../subject.ts";
-import type { FoundFrontend, Target } from "./frontend.ts";
+import type { FoundFrontend, ServiceAddress } from "./frontend.ts";
 import { subscriptionOf } from "./network.ts";
 
 const TYPE = "Microsoft.Network/privateLinkServices";
 
 /** None is `failed`, since the Service's own address works without it. */
 export async function privateLinkSteps(
-  target: Target,
+  target: ServiceAddress,
   { balancer, frontend }: FoundFrontend,
 ): Promise<Step[]> {
-  const { network, subject, spec, address } = target;
+  const { network, serviceState, spec, address } = target;
   if (!spec.privateLink || familyOf(address) !== "IPv4") return [];
   const subscriptions = unique(network.groups.map(subscriptionOf));
   const group = spec.privateLinkGroup;
@@ -33,14 +33,16 @@ export async function privateLinkSteps(
   const detail = `The Service asks for a Private Link service, and frontend ${frontend.name} has none, so no private endpoint can reach it.`;
   const remedy = balancer.properties.backendAddressPools?.some((pool) => shownPoolType(pool) === "ip")
     ? 'It needs NIC-based pools, and this load balancer has an IP-based one. See "loadBalancerBackendPoolConfigurationType" in docs/private-link.md.'
-    : resyncRemedy(subject.service);
+    : resyncRemedy(serviceState.service);
   return [warning("private-link", detail, remedy)];
 }
 
-function stepsOf({ subject }: Target, link: PrivateLinkService): Step[] {
+function stepsOf({ serviceState }: ServiceAddress, link: PrivateLinkService): Step[] {
   const name = `Private Link service ${shortId(link.id)}`;
   if (hasFailed(link))
-    return [warning("private-link", `The last change of ${name} failed.`, resyncRemedy(subject.service))];
+    return [
+      warning("private-link", `The last change of ${name} failed.`, resyncRemedy(serviceState.service)),
+    ];
   const { alias, privateEndpointConnections = [] } = link.properties;
   const byStatus = groupBy(
     privateEndpointConnections,

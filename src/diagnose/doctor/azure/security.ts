@@ -15,13 +15,13 @@ import { lastSegment, resourceId, sameId, shortId } from "../../../cloud/azure/r
 import { addTo, memoised, unique } from "../../../model/collections.ts";
 import type { IpFamily } from "../../../model/objects.ts";
 import { listed } from "../../../runtime/words.ts";
-import { type Decision, unreadLayer } from "../subject.ts";
+import { type FirewallDecision, unreadFirewall } from "../inspection.ts";
 import type { AzureNetwork, NodeInterface } from "./network.ts";
 
 export type NodeSubnet = Subnet & { readonly properties: { readonly networkSecurityGroup?: Reference } };
 
 /** The security groups that a packet to one kind of node must pass, in order. */
-export type Layers = readonly {
+export type AttachedSecurityGroups = readonly {
   readonly place: string;
   readonly id: string;
   readonly group: Known<SecurityGroup>;
@@ -55,7 +55,10 @@ const DEFAULT_RULES = (
   return { name, priority, effect, sources: [source], destinations: [destination], ...everyPort };
 });
 
-export async function layersOf(network: AzureNetwork, nic: NodeInterface): Promise<Known<Layers>> {
+export async function securityGroupsOf(
+  network: AzureNetwork,
+  nic: NodeInterface,
+): Promise<Known<AttachedSecurityGroups>> {
   const subnet = nic.subnetId === undefined ? undefined : await network.get<NodeSubnet>(nic.subnetId);
   if (isUnknown(subnet)) return subnet;
   const places = [
@@ -71,13 +74,13 @@ export async function layersOf(network: AzureNetwork, nic: NodeInterface): Promi
 
 /** Gives the group's decisions for a node's address. Most rules name no node, so most packets are judged once. */
 export function filterOf(
-  { place, id, group }: Layers[number],
+  { place, id, group }: AttachedSecurityGroups[number],
   packet: Packet,
   { applicationGroupIds }: NodeInterface,
   resync: string,
-): (nodeAddress: string) => Decision[] {
+): (nodeAddress: string) => FirewallDecision[] {
   const layer = `Network security group ${shortId(id)}, on ${place},`;
-  if (isUnknown(group)) return () => [unreadLayer(layer, group)];
+  if (isUnknown(group)) return () => [unreadFirewall(layer, group)];
   const { frontend, family } = packet;
   const rules = inboundRulesOf(group)
     .filter((rule) => coversPort(rule, packet))
@@ -92,7 +95,7 @@ export function filterOf(
     });
   const namesAddresses =
     !frontend && rules.some(({ destinations }) => destinations.some((each) => /^[\da-f]*[.:]/i.test(each)));
-  let shared: Decision[] | undefined;
+  let shared: FirewallDecision[] | undefined;
   return (nodeAddress) => {
     if (shared) return shared;
     const traffic = {
@@ -111,7 +114,12 @@ export function filterOf(
   };
 }
 
-function decide(layer: string, applying: readonly Rule[], packet: Packet, resync: string): Decision[] {
+function decide(
+  layer: string,
+  applying: readonly Rule[],
+  packet: Packet,
+  resync: string,
+): FirewallDecision[] {
   const { frontend, port, protocol, family } = packet;
   const to = `${frontend ? `${frontend.address} ` : ""}port ${port}/${protocol.toUpperCase()}`;
   const by = ({ name, priority }: Rule): string => `by rule ${name} (priority ${priority})`;
@@ -120,7 +128,7 @@ function decide(layer: string, applying: readonly Rule[], packet: Packet, resync
     const rule = decidingRule(applying, sourceIn(family, source)[0] ?? source);
     if (rule) addTo(sourcesByRule, rule, source);
   }
-  return [...sourcesByRule].map(([rule, sources]): Decision => {
+  return [...sourcesByRule].map(([rule, sources]): FirewallDecision => {
     const from = sources[0] === PROBE_TAG ? `health probes (${PROBE_TAG})` : listed(sources);
     const exceptions = applying
       .filter(
@@ -134,7 +142,7 @@ function decide(layer: string, applying: readonly Rule[], packet: Packet, resync
           sources.some((source) => source !== PROBE_TAG && sourceIncludes(source, part)),
       );
     const parts = listed(unique(exceptions.map(({ part }) => part)));
-    const narrow = (detail: string, remedy: string): Decision => ({
+    const narrow = (detail: string, remedy: string): FirewallDecision => ({
       verdict: "narrow",
       detail,
       remedy: `If that keeps your client out: ${remedy}`,

@@ -6,7 +6,7 @@ import type { LimitUsage } from "../../model/size-limit.ts";
 import type { ClusterNode, NetworkPolicy, Pod, ServiceEvent } from "./cluster.ts";
 import type { Orphan, Step } from "./report.ts";
 
-export interface Subject {
+export interface ServiceState {
   readonly service: Service;
   readonly object: ServiceObject;
   readonly nodes: Known<readonly ClusterNode[]>;
@@ -21,7 +21,7 @@ export interface Subject {
 /** Each cloud has one. It reads a resource once, however many Services use it. */
 export interface Inspector {
   readonly cloud: "azure" | "aws";
-  inspect(subject: Subject, address: string): Promise<Inspection>;
+  inspect(serviceState: ServiceState, address: string): Promise<Inspection>;
   /** `services` are all of the cluster's. */
   orphans(services: readonly Service[], clusterName: string | undefined): Promise<Orphan[]>;
 }
@@ -30,20 +30,20 @@ export interface Inspection {
   /** From the address to the rule or listener. */
   readonly steps: readonly Step[];
   /** One for each port that the load balancer passes on. */
-  readonly forwardings?: readonly Forwarding[];
-  readonly limits?: Limits;
+  readonly forwardings?: readonly PortForwarding[];
+  readonly limits?: LimitUsages;
   /** Why the steps behind these could not be looked at. */
   readonly unread?: Unknown;
 }
 
-export interface Limits {
+export interface LimitUsages {
   readonly usages: readonly LimitUsage[];
   /** Why some are missing, or are counted against the defaults. */
   readonly unread?: Unknown | undefined;
 }
 
 /** What a load balancer does with one port, in neither cloud's terms. */
-export interface Forwarding {
+export interface PortForwarding {
   readonly port: ServicePort;
   readonly family: IpFamily;
   /** The address that the packet bears when it arrives: still the frontend's, the node's, or a pod's. */
@@ -51,14 +51,14 @@ export interface Forwarding {
   readonly backendPort: number;
   /** Such as `backend pool kubernetes`. */
   readonly pool: string;
-  readonly members: Known<readonly Member[]>;
+  readonly members: Known<readonly PoolMember[]>;
   /** The names of those that should be members. */
   readonly wanted: readonly string[];
   readonly probe: Probe | undefined;
   /** With no healthy member, it sends to all of them. */
   readonly failsOpen: boolean;
   /** The firewall layers in front of the load balancer. */
-  readonly firewalls: readonly Decision[];
+  readonly firewalls: readonly FirewallDecision[];
 }
 
 export interface Probe {
@@ -82,7 +82,7 @@ export interface Probe {
   readonly unmeasured?: Unknown | undefined;
 }
 
-export interface Member {
+export interface PoolMember {
   /** A node's name or a pod's IP, and else the cloud's id. */
   readonly name: string;
   /** The node that it is, or that it runs on. Undefined if it is nothing of this cluster. */
@@ -91,19 +91,19 @@ export interface Member {
   readonly unused?: string | undefined;
   /** What the cloud says of its probe. */
   readonly health?: "healthy" | "unhealthy" | "initial" | undefined;
-  readonly onTraffic: readonly Decision[];
-  readonly onProbes: readonly Decision[];
+  readonly onTraffic: readonly FirewallDecision[];
+  readonly onProbes: readonly FirewallDecision[];
 }
 
 /** What one firewall layer does with one kind of packet. `narrow` admits only some of the sources. */
-export interface Decision {
+export interface FirewallDecision {
   readonly verdict: "allow" | "narrow" | "deny" | "unknown";
   /** It names the layer and the deciding rule, and no member, so that members can share it. */
   readonly detail: string;
   readonly remedy?: string | undefined;
 }
 
-export function unreadLayer(what: string, { reason, remedy }: Unknown): Decision {
+export function unreadFirewall(what: string, { reason, remedy }: Unknown): FirewallDecision {
   return { verdict: "unknown", detail: `${what} could not be read. ${reason}`, remedy };
 }
 

@@ -1,4 +1,4 @@
-// Signs in, and gives the survey a client for each subscription. All of them share one budget.
+// Signs in, and makes a client for each subscription. All of them share one budget.
 import { memoryBudget } from "../../budget/memory-budget.ts";
 import { readAzureCliAccount } from "../../cloud/azure/client/azure-cli.ts";
 import { type ArmClient, createArmClient } from "../../cloud/azure/client/client.ts";
@@ -14,7 +14,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { readTextFile } from "../../runtime/text-file.ts";
 import { validate } from "../../runtime/validate.ts";
 
-export interface Account {
+export interface AzureAccount {
   /** The one to survey if none is named. */
   readonly subscriptionId: string;
   readonly endpoint: string;
@@ -38,7 +38,7 @@ export async function readAccount(
   file: string | undefined,
   transport: Transport,
   { clock }: Runtime,
-): Promise<Account> {
+): Promise<AzureAccount> {
   if (file === undefined) return readAzureCliAccount();
   const document = readAsGo(await readTextFile(file), file, Object.keys(AZURE_JSON.shape), REMEDY);
   const json = validate(SIGN_IN_JSON, document, REMEDY) as AzureJson;
@@ -57,7 +57,7 @@ export async function readAccount(
 }
 
 export function clientsFor(
-  account: Account,
+  account: AzureAccount,
   subscriptions: readonly string[],
   transport: Transport,
   runtime: Runtime,

@@ -1,4 +1,4 @@
-// `weir gateway ca`: makes the CA of a standing proxy.
+// `weir gateway ca`: makes the CA for proxy mode.
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";

@@ -60,7 +60,7 @@ ${steps}
 }
 
 export function reverseProxyRecipeFor(tool: Tool, input: RecipeInput): string {
-  const simpler = CONTAINERS[tool] ? "" : "weir gateway run -- COMMAND\n#   or, with a standing gateway: ";
+  const simpler = CONTAINERS[tool] ? "" : "weir gateway run -- COMMAND\n#   or, with a shared gateway: ";
   return `# Simplest, with no change to the tool: ${simpler}weir gateway setup ${tool} --proxy-url URL
 #
 # This script instead points ${tool} at the reverse proxy. Read it, then run it in your shell.

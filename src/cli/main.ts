@@ -16,12 +16,20 @@ import { addSnat } from "./snat.ts";
 import { addSurvey } from "./survey.ts";
 import { addVerify } from "./verify.ts";
 
+const EXAMPLES = `
+Examples, none of which needs a cloud account:
+  weir demo --services 3
+  weir check .
+  weir survey --demo
+
+Run "weir COMMAND --help" for a command's options and examples.`;
+
 const program = new Command("weir")
   .description(`${manifest.description}.`)
   .version(manifest.version)
   .enablePositionalOptions()
-  .showHelpAfterError("Add --help for the options and an example.")
-  .addHelpText("after", "\nExample:\n  weir demo --services 3")
+  .showHelpAfterError("Add --help for the usage and examples.")
+  .addHelpText("after", EXAMPLES)
   .exitOverride();
 
 // Each command imports its heavy parts only when it runs, so that the offline ones start fast.

@@ -88,7 +88,13 @@ export const EC2_ACTIONS: Actions = {
       set: "vpcSet",
       idParam: "VpcId",
       notFound: "InvalidVpcID.NotFound",
-      fields: {},
+      fields: {
+        cidr: ({ cidr }) => cidr,
+        "cidr-block": ({ cidr }) => cidr,
+        state: () => "available",
+        "owner-id": () => ACCOUNT_ID,
+        "is-default": () => "false",
+      },
       view: vpcView,
     }),
 

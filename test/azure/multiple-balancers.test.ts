@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { parseOutboundConfig } from "../../src/cloud/azure/config/config-file.ts";
 import { ClusterError } from "../../src/kube/port.ts";
 import { azure, azureWorld, INSIDER, INTERNAL, MINUTE, OUTSIDER, RANGES } from "./inbound.test-support.ts";
 import { configWith, entry, on, severalBalancers, TWO } from "./multiple-balancers.test-support.ts";
@@ -567,6 +568,19 @@ describe("Local Services", () => {
     world.delete("web");
     await settle();
     expect([names("loadBalancers"), names("publicIPAddresses")]).toEqual([[], []]);
+  });
+
+  test("an outbound rule's empty pool is not taken for that of a Service which is gone", async () => {
+    const rule = { name: "later", scaleSets: ["pool9"], maxNodes: 10, portsPerNode: 1024, ips: 1 };
+    const outbound = parseOutboundConfig(JSON.stringify({ outbound: [rule] }), "weir.yaml");
+    const { world, add, cost } = severalBalancers(TWO, { outbound });
+    await cost(() => add("web"));
+    const { metadata, spec } = world.service("web");
+    const { written } = await cost(() => {
+      world.apply({ metadata: { ...metadata, finalizers: [] }, spec });
+      world.delete("web");
+    });
+    expect(written.length).toBe(3);
   });
 
   test("Services whose names give one pool name share it, and a long name is cut", async () => {

@@ -147,7 +147,7 @@ export function localPoolsOf(
   desired: DesiredState,
   { createdPools }: ObservedState,
   balancer: DesiredBalancer,
-  { backendAddressPools = [] }: LoadBalancer["properties"],
+  { backendAddressPools = [], outboundRules = [] }: LoadBalancer["properties"],
   { rulesByPool }: RuleIndex,
   shared: readonly NodePool[],
 ): Map<NodePool, readonly ManagedService[]> {
@@ -162,7 +162,10 @@ export function localPoolsOf(
     const path = `${balancer.path}/backendAddressPools/${resource.name}`;
     // The name of a Service that is gone is not known, so its rules lead to its pool. A pool that has no rules yet
     // is known to be Weir's only if this leader created it.
-    const isOwn = prefixes.length > 0 || createdPools.has(resourceId(path));
+    const isOutbound = outboundRules.some(
+      ({ properties }) => childKey(properties.backendAddressPool) === key,
+    );
+    const isOwn = prefixes.length > 0 || (createdPools.has(resourceId(path)) && !isOutbound);
     const orphans =
       isSeveral && isOwn && named.length === 0 ? desired.services.filter(({ isOrphan }) => isOrphan) : [];
     const services = [

@@ -189,12 +189,11 @@ async function confirmRoom(id: string, rules: readonly IngressRule[], context: W
     const present = context.cache.groups.current().get(id)?.rules ?? [];
     return countRules([...present, ...without(rules, present)], prefixLists);
   };
-  const used = countAfter();
-  if (used > ceilingOf(limit) || !isNearlyReached({ used, limit })) return;
+  if (countRules(rules, prefixLists) === 0 || !isNearlyReached({ used: countAfter(), limit })) return;
   await context.refreshGroups();
   if (countAfter() <= ceilingOf(limit)) return;
   throw new AwsCallError({
-    code: "SecurityGroupChanged",
+    code: "RulesPerSecurityGroupLimitExceeded",
     class: "conflict",
     cause: `Someone added rules to security group ${id}, and took the room that Weir had counted on.`,
     remedy: "Weir counts again.",

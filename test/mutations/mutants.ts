@@ -527,6 +527,15 @@ const BY_RULE = {
       "return FIRST_DELAY_MS;",
       "return 0;",
     ]),
+    failing(
+      "src/cloud/aws/client/client.test.ts",
+      "the account is learned holds the next call",
+      aws("Forgets a throttle from before the account was known", [
+        "./client/client.ts",
+        "if (!retryAfterMs) continue;",
+        "continue;",
+      ]),
+    ),
   ],
   Finalizer: [
     both("Creates with no finalizer", [
@@ -593,6 +602,15 @@ const BY_RULE = {
       'new Set(all("releasedPools"))',
       "new Set()",
     ]),
+    failing(
+      "test/azure/multiple-balancers.test.ts",
+      "stripped before any rule uses that pool",
+      azure("Leaves a deleted Service's pool that has no rule yet", [
+        "./plan/node-pools.ts",
+        "createdPools.has(resourceId(path))",
+        "false",
+      ]),
+    ),
   ],
   "One owner for a port": [
     azure("Gives a Service a port that another has", [
@@ -638,6 +656,15 @@ const BY_RULE = {
       "!modelIsUnchanged(modelWrite, scaleSet)",
       "false",
     ]),
+    failing(
+      "test/verify/coping.test.ts",
+      "that latestModelApplied hides",
+      azure("Upgrades an instance that was changed by itself", [
+        "./nodegroups/plan.ts",
+        "sameApartFromPools(member.nics, modelNics(scaleSet))",
+        "true",
+      ]),
+    ),
   ],
   "Private Link": [
     azure(

@@ -1,7 +1,9 @@
 import { EventRecorder } from "../kube/events.ts";
 import type { Leadership } from "../kube/leader-election.ts";
 import type { Cluster } from "../kube/port.ts";
+import type { Failure } from "../model/failure.ts";
 import type { Placement } from "../model/placement.ts";
+import type { Service } from "../model/service.ts";
 import type { Retry } from "../reconcile/backoff.ts";
 import { MINUTE_MS, SECOND_MS, sleep } from "../runtime/clock.ts";
 import { InputError } from "../runtime/input-error.ts";
@@ -272,15 +274,17 @@ export class Loop {
         other.enqueue();
         this.#queue.schedule(other);
       },
-      releaseQuota: (codes) => this.#retryOldestRefusedWith(codes),
+      releaseQuota: (lacksIt) => this.#retryOldest(lacksIt),
     };
   }
 
   /** One deletion makes room for one create, so the others would only be refused again. */
-  #retryOldestRefusedWith(codes: readonly string[]): void {
+  #retryOldest(lacksQuota: (failure: Failure, service: Service) => boolean): void {
     const nowMs = this.#parts.runtime.clock.nowMs();
     const [oldest] = [...this.#tracker.states.values()]
-      .filter((state) => state.isBackingOffFrom(codes, nowMs))
+      .filter(
+        (state) => state.isBackingOff(nowMs) && state.retry && lacksQuota(state.retry.failure, state.service),
+      )
       .sort(oldestFirst);
     if (!oldest) return;
     oldest.notBeforeMs = nowMs;

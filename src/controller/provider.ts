@@ -121,10 +121,10 @@ export interface Pass extends PassState {
    */
   enqueue(key: string): void;
   /**
-   * Call it after deleting a resource that counts toward a quota, with the codes by which the cloud says that this
-   * quota is full. The oldest Service that was refused with one of them is tried at once, whatever its backoff.
+   * Call it after deleting a resource that counts toward a quota. `lacksIt` tells whether a Service's last failure was
+   * for that quota. The oldest such Service is tried at once, whatever its backoff.
    */
-  releaseQuota(codes: readonly string[]): void;
+  releaseQuota(lacksIt: (failure: Failure, service: Service) => boolean): void;
 }
 
 /** `ingress` replaces the published addresses; left out, they stay. Warnings become Events, once each. */

@@ -62,9 +62,8 @@ export class ServiceState {
     return this.retry?.failure.awaitsChange === true;
   }
 
-  isBackingOffFrom(codes: readonly string[], nowMs: number): boolean {
-    const isWaiting = (this.notBeforeMs ?? nowMs) > nowMs && !this.awaitsChange();
-    return isWaiting && codes.some((code) => code === this.retry?.failure.code);
+  isBackingOff(nowMs: number): boolean {
+    return (this.notBeforeMs ?? nowMs) > nowMs && !this.awaitsChange();
   }
 
   phase(): ServicePhase {

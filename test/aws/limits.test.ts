@@ -160,20 +160,41 @@ describe("a limit that Services share", () => {
     expect(reason("second")).toBe("Provisioned");
   });
 
-  test("the nodes' group is counted again if someone fills it between the plan and its write", async () => {
-    const quota = { quotas: { rulesPerGroup: 2 }, configuredQuotas: { rulesPerSecurityGroup: 2 } };
-    const { world, controls, add, reason, calls, refusals } = awsWorld(quota);
-    add("web", "classed network");
-    await world.advance(1000);
-    expect(calls("CreateSecurityGroup").length).toBe(1);
-    controls.edit(
-      "ec2",
-      "AuthorizeSecurityGroupIngress",
-      ruleParams(NODE_GROUP_ID, "tcp", 22, "10.9.0.0/16"),
-    );
+  test("a deleted Network Load Balancer's room goes to the Service that waits for that kind", async () => {
+    const { world, controls, add, reason } = awsWorld({
+      quotas: { classicBalancers: 0, networkBalancers: 1 },
+    });
+    controls.deny("elasticloadbalancing:DescribeAccountLimits");
+    add("first", "classed network");
     await world.settle();
-    expect([reason("web"), refusals()]).toEqual(["RulesPerSecurityGroupLimitExceeded", []]);
+    add("classic", "unclassed classic");
+    await world.advance(5000);
+    add("second", "classed network");
+    await world.advance(3 * MINUTE_MS);
+    expect([reason("classic"), reason("second")]).toEqual(["TooManyLoadBalancers", "TooManyLoadBalancers"]);
+    world.delete("first");
+    await world.advance(3 * MINUTE_MS);
+    expect(reason("second")).toBe("Provisioned");
   });
+
+  test.each([[[]], [["other"]]])(
+    "the nodes' group is counted again if someone fills it after the plan, beside %j",
+    async (others) => {
+      const quota = { quotas: { rulesPerGroup: 2 }, configuredQuotas: { rulesPerSecurityGroup: 2 } };
+      const { world, controls, add, reason, calls, refusals } = awsWorld(quota);
+      add("web", "classed network");
+      await world.advance(1000);
+      expect(calls("CreateSecurityGroup").length).toBe(1);
+      controls.edit(
+        "ec2",
+        "AuthorizeSecurityGroupIngress",
+        ruleParams(NODE_GROUP_ID, "tcp", 22, "10.9.0.0/16"),
+      );
+      for (const name of others) add(name, "classed network");
+      await world.settle();
+      expect([reason("web"), refusals()]).toEqual(["RulesPerSecurityGroupLimitExceeded", []]);
+    },
+  );
 
   test("someone else's rule for a prefix list counts as the list's size", async () => {
     const { world, controls, add, reason, writes } = awsWorld();

@@ -22,10 +22,10 @@ const WRITE_KINDS: WriteKinds = {
 };
 
 /** A quota can be full of resources that no list shows, so AWS can refuse a create that the plan had room for. */
-const QUOTAS_RELEASED: Partial<Record<Op, readonly string[]>> = {
-  deleteBalancer: ["TooManyLoadBalancers"],
-  deleteTargetGroup: ["TooManyTargetGroups"],
-  deleteGroup: ["SecurityGroupLimitExceeded"],
+const QUOTA_ERRORS: Partial<Record<Op, string>> = {
+  deleteBalancer: "TooManyLoadBalancers",
+  deleteTargetGroup: "TooManyTargetGroups",
+  deleteGroup: "SecurityGroupLimitExceeded",
 };
 
 const CANCELLED = new Error("the write is no longer wanted");
@@ -67,8 +67,7 @@ export async function execute(write: Write, options: ExecuteOptions): Promise<Wr
   try {
     await kindOf(write.op).apply(write, { call, cache, owned, clusterInput, refreshGroups, onCreated });
     if (write.op === "revoke" || kindOf(write.op).action === "delete") cache.timesRoomFreed++;
-    const codes = QUOTAS_RELEASED[write.op];
-    if (codes) pass.releaseQuota(codes);
+    releaseQuota(write, options);
     return { kind: "applied" };
   } catch (error) {
     if (error instanceof AwsCallError) return { kind: "failed", error };
@@ -76,6 +75,16 @@ export async function execute(write: Write, options: ExecuteOptions): Promise<Wr
       return { kind: "cancelled" };
     throw error;
   }
+}
+
+function releaseQuota(write: Write, { cache, pass }: ExecuteOptions): void {
+  const quotaError = QUOTA_ERRORS[write.op];
+  if (!quotaError) return;
+  // Each kind of load balancer has its own quota, and both give the same error.
+  pass.releaseQuota(
+    ({ code }, service) =>
+      code === quotaError && (write.op !== "deleteBalancer" || cache.balancerKindOf(service) === write.kind),
+  );
 }
 
 export function describeWrite(write: Write): PlannedWrite {

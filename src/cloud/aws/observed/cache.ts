@@ -102,6 +102,11 @@ export class AwsCache {
     return this.#services.get(uid)?.[placement]?.resources;
   }
 
+  /** The kind that it asked for in its last pass. */
+  balancerKindOf(service: Service): Balancer["kind"] | undefined {
+    return this.#cachesOf([service])[0]?.judged?.verdict.settings.kind;
+  }
+
   podCacheOf({ uid }: Service): PodCache | undefined {
     return this.#services.get(uid)?.own?.pods;
   }

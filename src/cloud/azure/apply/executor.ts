@@ -233,8 +233,8 @@ export class Executor {
 
   #onSuccess({ pass }: ExecutorPass, write: Write): void {
     const { id, kind, path, owners, after } = write;
-    const { quotaCodes } = KINDS[kind];
-    if (quotaCodes && !after) pass.releaseQuota(quotaCodes);
+    const { quotaErrors } = KINDS[kind];
+    if (quotaErrors && !after) pass.releaseQuota(({ code }) => quotaErrors.test(code));
     const changes = this.#changesOf(write);
     this.#bisectors.get(id)?.accepted(owners);
     this.#conflictDetector.record(write, changes, this.#runtime.clock.nowMs());

@@ -32,7 +32,7 @@ interface KindRow<K extends ResourceKind> {
   /** Its name holds its owner's UID, so nothing can have the name that a new Service gives it. */
   readonly isNamedByUid?: true;
   /** Azure's errors for a full quota of them, which Weir may not know and so cannot count against. */
-  readonly quotaCodes?: readonly string[];
+  readonly quotaErrors?: RegExp;
   /** No other resource refers to it, so while lists lag only an error that names it shows that it exists. */
   readonly isFoundInErrors?: true;
   /** The request's body, if that is not the whole resource. */
@@ -49,7 +49,7 @@ export const KINDS: { readonly [K in ResourceKind]: KindRow<K> } = {
     awaitedBy: "ipList",
     isShared: false,
     isNamedByUid: true,
-    quotaCodes: ["PublicIPCountLimitReached", "StaticPublicIPCountLimitReached"],
+    quotaErrors: /^(Static|(IPv4)?StandardSku)?PublicIpCountLimitReached$/i,
     outline: outlineIp,
     project: ({ publicIps }, { id, after }) => ({
       publicIps: replaced(publicIps, id, after && withAddress(after)),

@@ -153,6 +153,14 @@ const SKUS: Catalogue = {
 const ADDRESSES: Catalogue = {
   PublicIPCountLimitReached: permanent("The quota of public IPs is used up.", FREE_PUBLIC_IPS),
   StaticPublicIPCountLimitReached: permanent("The quota of static public IPs is used up.", FREE_PUBLIC_IPS),
+  StandardSkuPublicIPCountLimitReached: permanent(
+    "The quota of Standard public IPs is used up.",
+    FREE_PUBLIC_IPS,
+  ),
+  IPv4StandardSkuPublicIpCountLimitReached: permanent(
+    "The quota of Standard IPv4 addresses is used up.",
+    FREE_PUBLIC_IPS,
+  ),
   IPv4BasicSkuPublicIpCountLimitReached: permanent(
     "Azure has retired the Basic SKU, and makes no new Basic public IPs. Existing ones go on working.",
     "Move the load balancer and its IPs to the Standard SKU, or use a Basic IP that already exists. No quota request helps.",

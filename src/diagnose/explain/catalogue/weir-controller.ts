@@ -45,6 +45,9 @@ const PHRASES: Readonly<Record<string, readonly string[]>> = {
   RequestDisallowedByPolicy: ["was disallowed by policy"],
   InvalidResourceReference: ["make sure that the referenced resource exists"],
   PublicIPCountLimitReached: ["public IP addresses for this subscription in this region"],
+  IPv4StandardSkuPublicIpCountLimitReached: [
+    "IPv4 Standard SKU public IP addresses for this subscription in this region",
+  ],
   IPv4BasicSkuPublicIpCountLimitReached: [
     "IPv4 Basic SKU public IP addresses for this subscription in this region",
   ],
@@ -141,6 +144,7 @@ const SOURCES: readonly (readonly [source: string, codes: RegExp])[] = [
   ["Azure/azqr#34", /^ResourceRequestsThrottled$/],
   ["coreos/tectonic-installer#1454", /^StaticPublicIPCountLimitReached$/],
   ["gardener/gardener-extension-provider-azure#2", /^ReferencedResourceNotProvisioned$/],
+  ["kubernetes-sigs/cloud-provider-azure, its e2e jobs", /^(IPv4)?StandardSkuPublicIpCountLimitReached$/i],
   ["grycap/im#359", /^SecurityRuleConflict$/],
   ["kubernetes-sigs/cloud-provider-azure#521", /^RulesUseSameBackendPort/],
   ["kubernetes-sigs/cloud-provider-azure#792", /^GatewayError$/],

@@ -72,11 +72,15 @@ export class AzureTraffic {
     this.#lastReplies.set(key, text);
     const call = `${status} to ${method} ${path}`;
     const reply = jsonOf(text);
+    if (isFromWeir(headers) && reply) {
+      // Most of a long list is as it was at the last read, and has been checked.
+      if (reply.value) reply.value = reply.value.filter((resource) => this.#remember(resource));
+      else this.#remember(reply);
+    }
     const shape = replyShape(method, path, status);
     if (typeof shape === "string") addFinding("The emulator", shape, call);
     else if (shape && reply) this.checkContent(reply, shape, call);
     else if (!shape && reply) addFinding("The emulator", "this status has no body in the model", call);
-    if (isFromWeir(headers) && reply) for (const resource of reply.value ?? [reply]) this.#remember(resource);
   }
 
   checkContent(content: unknown, shape: Shape, call: string): void {
@@ -94,11 +98,13 @@ export class AzureTraffic {
       this.#storedByClients.add(describeViolation(violation));
   }
 
-  #remember(resource): void {
-    if (!resource.id) return;
+  /** Says whether this version is new. */
+  #remember(resource): boolean {
+    if (!resource.id) return true;
     const [id, text] = [resource.id.toLowerCase(), JSON.stringify(resource)];
-    const others = (this.#read.get(id) ?? []).filter((version) => version !== text);
-    this.#read.set(id, [text, ...others].slice(0, VERSIONS_KEPT));
+    const versions = this.#read.get(id) ?? [];
+    this.#read.set(id, [text, ...versions.filter((version) => version !== text)].slice(0, VERSIONS_KEPT));
+    return !versions.includes(text);
   }
 
   /** The violations that none of the versions that Weir read accounts for. */

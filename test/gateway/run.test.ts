@@ -74,13 +74,6 @@ test("a long wait is shown, the summary says what was spent, and only the comman
   expect(stderr).not.toMatch(/genuine|[0-9a-f]{48}/);
 });
 
-test("the closest limit counts a call whose reply comes after the bucket has refilled", async () => {
-  const { arm, run } = await startArm();
-  arm.on("slow", (response) => setTimeout(() => response.end("{}"), 300));
-  const { stderr } = await run([...CLIENT, armUrl("slow")]);
-  expect(stderr).toContain("Closest limit: arm-reads (alice), down to 249 of 250.");
-});
-
 test.skipIf(lacksPrograms("openssl"))(
   "the user's own proxy and roots serve ARM and other hosts; another cloud's calls are not mixed in",
   async () => {

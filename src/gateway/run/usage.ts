@@ -55,7 +55,10 @@ export class UsageReporter {
 
   /** Call it as each call is sent: by the time of its reply, a bucket may have refilled. */
   sampleIfDue(): void {
-    if (this.#clock.nowMs() - this.#sampledMs >= SAMPLE_EVERY_MS) this.#sample();
+    const nowMs = this.#clock.nowMs();
+    if (nowMs - this.#sampledMs < SAMPLE_EVERY_MS) return;
+    this.#sampledMs = nowMs;
+    this.#sample();
   }
 
   /** Until cancelled, prints each limit that keeps calls waiting for long or that Azure has throttled. */
@@ -105,7 +108,6 @@ export class UsageReporter {
 
   #sample(): readonly LimitStatus[] {
     const { limits } = this.#budget.snapshot();
-    this.#sampledMs = this.#clock.nowMs();
     for (const sample of lowestOfEachName(limits)) {
       if (sample.fractionLeft < (this.#closest?.fractionLeft ?? Infinity)) this.#closest = sample;
     }

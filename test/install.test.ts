@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -57,6 +57,12 @@ describe.each([
 
     test("says its version", async () => {
       expect(await run(weir, ["--version"], folder)).toBe(`${manifest.version}\n`);
+    });
+
+    test("has the pages that its messages name, and the examples that those link to", () => {
+      const root = join(realpathSync(weir), "../..");
+      const files = ["docs/azure.md", "examples/azure-role.json"];
+      expect(files.filter((file) => !existsSync(join(root, file)))).toEqual([]);
     });
 
     test.each(["azure", "aws"])("runs the demo on %s", async (cloud) => {

@@ -22,7 +22,9 @@ Examples, none of which needs a cloud account:
   weir check .
   weir survey --demo
 
-Run "weir COMMAND --help" for a command's options and examples.`;
+Run "weir COMMAND --help" for a command's options and examples.
+The docs/ and examples/ that messages name are in Weir's repository and in its
+npm package: after a global install, in "$(npm root --global)/weir".`;
 
 const program = new Command("weir")
   .description(`${manifest.description}.`)

@@ -50,15 +50,18 @@ export async function expectAgreement(cluster: Cluster, expectations: readonly E
 async function casesOf(cluster: Cluster, expected: Expectation): Promise<Case[]> {
   const receiving = expected.via.map((index) => cluster.nodes[index].name);
   const serving = expected.isDroppedOnNode ? [] : receiving;
-  return (await cluster.pathsOf(expected.service, expected.from))
-    .filter(({ protocol }) => protocol === (expected.protocol ?? protocol))
-    .map((path) => ({
-      ...expected,
-      path,
-      receiving,
-      serving,
-      title: `${path.service} over ${path.protocol} from ${path.from}`,
-    }));
+  const paths = (await cluster.pathsOf(expected.service, expected.from)).filter(
+    ({ protocol }) => protocol === (expected.protocol ?? protocol),
+  );
+  // With no port, every comparison would pass.
+  expect(paths, `the ports of ${expected.service}`).not.toEqual([]);
+  return paths.map((path) => ({
+    ...expected,
+    path,
+    receiving,
+    serving,
+    title: `${path.service} over ${path.protocol} from ${path.from}`,
+  }));
 }
 
 async function checkEmulator({ emulator, tellEmulatorOfWorkloads }: Cluster, cases: readonly Case[]) {

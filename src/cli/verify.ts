@@ -15,7 +15,7 @@ export function addVerify(program: Command): void {
     .command("verify")
     .summary("test Weir's assumptions on your own cloud")
     .description(
-      "Runs experiments in a scratch resource group or VPC: one for each assumption that Weir's emulator makes, and a Service from creation to deletion.",
+      "Runs experiments in a scratch resource group or VPC: one for each of the emulator's assumptions that a short run can test, and a Service from creation to deletion.",
     )
     .addOption(choice("--cloud <cloud>", "the cloud to test", ["azure", "aws"]).makeOptionMandatory())
     .option(

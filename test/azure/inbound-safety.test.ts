@@ -488,3 +488,15 @@ test("a node that is excluded while a Service gives up its node ports keeps no s
   });
   expect(securityRules().map(({ properties }) => properties.destinationPortRanges)).toEqual([["80"]]);
 });
+
+test("a node that leaves while a Service gives up its node ports keeps no security rule", async () => {
+  const { world, emulator, add, cost, securityRules } = azureWorld({ poolType: "nic", writeSeconds: 12 });
+  await cost(() => add("web", { annotations: azure({ "disable-load-balancer-floating-ip": "true" }) }));
+  await cost(async () => {
+    world.edit("web", { annotations: azure({ "disable-load-balancer-floating-ip": undefined }) });
+    await world.advance(1000);
+    emulator.outside.scale("pool1", 2);
+    world.syncNodes();
+  });
+  expect(securityRules().map(({ properties }) => properties.destinationPortRanges)).toEqual([["80"]]);
+});

@@ -356,6 +356,15 @@ const BY_RULE = {
       "tags[CLUSTER_UID_TAG] === uid",
       "CLUSTER_UID_TAG in tags",
     ]),
+    failing(
+      "test/azure/inbound-safety.test.ts",
+      "a node that leaves while a Service gives up",
+      azure("Leaves a security rule for a node that has left", [
+        "./plan/security/node-destinations.ts",
+        " || known.has(one)",
+        "",
+      ]),
+    ),
   ],
   "Closed before open": [
     azureAtLimits("Leaves a full security group as it is", [

@@ -30,6 +30,7 @@ const NO_HISTORY = {
   formerAddresses: new Map(),
   removedAtMs: new Map(),
   beforeWrites: new Map(),
+  nodesInSecurityRules: new Set<string>(),
   createdPools: new Set<ResourceId>(),
   releasedPools: new Set<ResourceId>(),
   unconfirmedPools: new Set<ResourceId>(),

@@ -17,6 +17,7 @@ import type { ObservedState } from "./observed/state.ts";
 import { poolsCreatedBy } from "./plan/load-balancer.ts";
 import type { OutboundStatus } from "./plan/outbound/plan.ts";
 import { type Plan, plan } from "./plan/plan.ts";
+import { nodesNamedIn } from "./plan/security/node-destinations.ts";
 import { NO_NODE_ASSIGNED } from "./plan/warnings.ts";
 import type { Owner, Write } from "./plan/write.ts";
 import { Reporter } from "./reporter.ts";
@@ -49,6 +50,7 @@ export class NetworkReconciler {
   readonly #reporter: Reporter;
   readonly #egressMonitor: EgressMonitor;
   readonly #createdPools = new Set<ResourceId>();
+  #nodesInSecurityRules: ReadonlySet<string> = new Set();
   #outbound: readonly OutboundStatus[] = [];
   #isStarting = true;
   /** When the current run of passes that ended with something to wait for began. */
@@ -175,8 +177,11 @@ export class NetworkReconciler {
       );
     const { formerAddresses, removedAtMs } = this.#reporter;
     const network = this.#cache.snapshot();
+    const groups = network.securityGroups.values();
+    this.#nodesInSecurityRules = nodesNamedIn(groups, state.desired.nodes, this.#nodesInSecurityRules);
     return {
       ...network,
+      nodesInSecurityRules: this.#nodesInSecurityRules,
       formerAddresses,
       removedAtMs,
       releasedPools,

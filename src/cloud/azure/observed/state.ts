@@ -74,6 +74,8 @@ export interface ObservedState extends NetworkState, ServiceHistory {
   readonly subnetPrefixes: readonly string[];
   /** By node name, and empty for a node in no set. Read only for several balancers; it lacks what could not be read. */
   readonly vmSets: ReadonlyMap<string, string>;
+  /** The addresses in security rules that this leader has known as nodes', though those nodes may have left since. */
+  readonly nodesInSecurityRules: ReadonlySet<string>;
   /** The pools that this leader has created. */
   readonly createdPools: ReadonlySet<ResourceId>;
   /** NIC-based pools that all of the cluster's machines have left. */

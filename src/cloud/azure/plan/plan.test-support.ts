@@ -69,6 +69,7 @@ export const EMPTY_CLOUD = {
   formerAddresses: new Map(),
   removedAtMs: new Map(),
   beforeWrites: new Map(),
+  nodesInSecurityRules: new Set(),
   createdPools: new Set(),
   releasedPools: new Set(),
   unconfirmedPools: new Set(),

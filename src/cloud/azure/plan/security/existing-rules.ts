@@ -123,11 +123,11 @@ export class ExistingRules {
     if (this.#plansByAddress.has(destination) || this.#usesByTarget.has(destination)) return destination;
     // A rule for node ports can still name a node that has left.
     const isForNodePorts =
-      rule.effect === "allow" &&
       this.#usesByTarget
         .get(nodes)
-        ?.some(({ traffic }) => traffic.port !== ANY && matchesTraffic(rule, traffic));
-    return isForNodePorts ? nodes : destination;
+        ?.some(({ traffic }) => traffic.port !== ANY && matchesTraffic(rule, traffic)) ||
+      rule.destinations.every((one) => this.#set.observed.nodesInSecurityRules.has(one));
+    return rule.effect === "allow" && isForNodePorts ? nodes : destination;
   }
 
   /** The parts of a rule that stay. */

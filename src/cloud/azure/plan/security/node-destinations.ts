@@ -3,6 +3,7 @@
 import { addTo, memoised, unique } from "../../../../model/collections.ts";
 import type { Node } from "../../../../model/node.ts";
 import type { IpFamily } from "../../../../model/objects.ts";
+import type { SecurityGroup } from "../../client/types.ts";
 import { countMembersByScaleSet, PLAIN_VMS } from "../../observed/outbound-rule.ts";
 import {
   aggregate,
@@ -17,7 +18,7 @@ import {
 import { type BalancerSet, balancerOf, poolOf } from "../balancer-set.ts";
 import { memberAddresses, type NodePool } from "../node-pools.ts";
 import { childKey } from "../rule-index.ts";
-import type { RuleSpec } from "./rule-spec.ts";
+import { type RuleSpec, ruleSpecOf } from "./rule-spec.ts";
 
 export type NodeDestinations = (spec: RuleSpec) => readonly string[];
 
@@ -101,6 +102,18 @@ export class NodeAddresses {
   #asRanges(): IpRange[] {
     return [...this.#addresses].flatMap((address) => rangeOf(address) ?? []);
   }
+}
+
+/** The rules' destinations that are a node's address, or that were in `known` at the last look. */
+export function nodesNamedIn(
+  groups: Iterable<SecurityGroup>,
+  nodes: readonly Node[],
+  known: ReadonlySet<string>,
+): Set<string> {
+  const present = firstAddressesOf(nodes);
+  const rules = [...groups].flatMap(({ properties }) => properties.securityRules ?? []);
+  const destinations = rules.flatMap((rule) => ruleSpecOf(rule).destinations);
+  return new Set(destinations.filter((one) => present.has(one) || known.has(one)));
 }
 
 /** With Azure CNI a node also lists its pods' addresses, after its own. */

@@ -16,7 +16,7 @@ export interface Mutant {
   readonly severalBalancers?: true;
   /** Only runs with pod targets are tried. */
   readonly podTargets?: true;
-  /** For a rule that no chaos property judges: the test that must fail, by its file and a part of its title. */
+  /** For a rule that chaos does not judge, or seldom reaches: the test that must fail, by its file and a part of its title. */
   readonly test?: { readonly file: string; readonly title: string };
   readonly edits: readonly Edit[];
 }
@@ -144,21 +144,29 @@ const BY_RULE = {
       "ceilingOf(limits.rulesPerSecurityGroup) - taken",
       "Infinity",
     ]),
-    awsAtLimits("Adds no further security group", [
-      "./plan/frontend-groups.ts",
-      "Math.min(slots - unattached.length, regionRoom)",
-      "0",
-    ]),
+    failing(
+      "test/aws/source-ranges.test.ts",
+      "a new Service with 250 ranges",
+      aws("Adds no further security group", [
+        "./plan/frontend-groups.ts",
+        "Math.min(slots - unattached.length, regionRoom)",
+        "0",
+      ]),
+    ),
     awsAtLimits("Leaves freed room until the drift check", [
       "./provider.ts",
       "cache.timesRoomFreed !== timesRoomFreed",
       "false",
     ]),
-    awsAtLimits("Waits for room that its own unused target group holds", [
-      "./plan/plan.ts",
-      "rest.excess ? inPlace",
-      "true ? inPlace",
-    ]),
+    failing(
+      "test/aws/limits.test.ts",
+      "a port that is removed makes room",
+      aws("Waits for room that its own unused target group holds", [
+        "./plan/plan.ts",
+        "rest.excess ? inPlace",
+        "true ? inPlace",
+      ]),
+    ),
     awsAtLimits("Counts as free the room that another Service's plan needs", [
       "./observed/service-cache.ts",
       "{ plannedWrites, maintenanceWrites } = this;",
@@ -377,11 +385,15 @@ const BY_RULE = {
       "set.security.shortfalls.get(service.namePrefix)?.unguarded",
       "undefined",
     ]),
-    azureAtLimits("Shares an allow-list over another Service's port", [
-      "./plan/security/packer.ts",
-      "?.find(isSafeIn)",
-      "?.at(0)",
-    ]),
+    failing(
+      "test/azure/security-group-limits.test.ts",
+      "is not shared where that would open",
+      azure("Shares an allow-list over another Service's port", [
+        "./plan/security/packer.ts",
+        "?.find(isSafeIn)",
+        "?.at(0)",
+      ]),
+    ),
     azure(
       "Balances before the security rules are in",
       ["./plan/ordering.ts", "!plan.service.spec.access.restricted", "true"],
@@ -402,23 +414,27 @@ const BY_RULE = {
       "const writes = planNarrowing(input, balancer);",
       "const writes: Write[] = [];",
     ]),
-    awsAtLimits(
-      "Does not narrow unless the whole list fits",
-      [
-        "./plan/node-groups.ts",
-        "if (leftOut.length === 0) return [...open, ...close];",
-        "return leftOut.length === 0 ? [...open, ...close] : [];",
-      ],
-      [
-        "./plan/frontend-groups.ts",
-        "const writes = [...withNewGroups(",
-        "const writes = fit.leftOut.length > 0 ? [] : [...withNewGroups(",
-      ],
-      [
-        "./plan/plan.ts",
-        "if (noRoom) return",
-        "if (ruleShortages[0]) return keep({ kind: 'noRoom', problem: describeRuleShortage(input, ruleShortages[0]), warnings }); if (noRoom) return",
-      ],
+    failing(
+      "test/aws/source-ranges.test.ts",
+      "of 40 ranges as many as fit",
+      aws(
+        "Does not narrow unless the whole list fits",
+        [
+          "./plan/node-groups.ts",
+          "if (leftOut.length === 0) return [...open, ...close];",
+          "return leftOut.length === 0 ? [...open, ...close] : [];",
+        ],
+        [
+          "./plan/frontend-groups.ts",
+          "const writes = [...withNewGroups(",
+          "const writes = fit.leftOut.length > 0 ? [] : [...withNewGroups(",
+        ],
+        [
+          "./plan/plan.ts",
+          "if (noRoom) return",
+          "if (ruleShortages[0]) return keep({ kind: 'noRoom', problem: describeRuleShortage(input, ruleShortages[0]), warnings }); if (noRoom) return",
+        ],
+      ),
     ),
     failing(
       "test/azure/speed.test.ts",

@@ -43,3 +43,6 @@ process.on("message", async ({ id, exchange, listen }) => {
     process.send({ id, error: error.name === "AbortError" ? "no reply" : error.code });
   }
 });
+
+// It shares the test's output, so the run could not end while it lived.
+process.on("disconnect", () => process.exit());

@@ -454,6 +454,15 @@ const BY_RULE = {
         "true",
       ]),
     ),
+    failing(
+      "src/cloud/aws/plan/plan.test.ts",
+      "is revoked before the load balancer is created",
+      aws("Creates a load balancer with a group that is still open", [
+        "./plan/plan.ts",
+        "[...frontend.close, create]",
+        "[create, ...frontend.close]",
+      ]),
+    ),
   ],
   "No bad neighbour": [
     azure("Never looks for the Service at fault", [

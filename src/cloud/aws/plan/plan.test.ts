@@ -181,6 +181,13 @@ const heir = serviceOf("heir");
 const formerHolder = serviceOf("old", { ports: [HTTPS] });
 
 describe("planService", () => {
+  test("an open rule that an earlier leader left is revoked before the load balancer is created", () => {
+    const spec = { loadBalancerSourceRanges: [OFFICE] };
+    const input = { ...inputFor({ isNew: true, spec }), groups: inputFor({ spec }).groups };
+    const ops = planService(input).writes.map(({ op }) => op);
+    expect(ops.slice(0, 3)).toEqual(["authorize", "revoke", "createBalancer"]);
+  });
+
   test.each([
     ["a served Network Load Balancer needs nothing", {}, [], "ready"],
     ["nor does an unclassed one", stock, [], "ready"],

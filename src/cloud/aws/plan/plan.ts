@@ -198,7 +198,8 @@ function planWrites(input: PlanInput, network: NetworkConfig): DraftPlan {
   const goesFirst = ({ op }: Write): boolean => needsTheirRoom && op === "deleteListener";
   const writes: Write[] = [
     ...frontend.open,
-    ...when(!found, create),
+    // A group that no list showed until now can still admit sources that the Service has excluded since.
+    ...(found ? [] : [...frontend.close, create]),
     ...planAttributes(input, balancer),
     // Only after the create: a rule has no tags, so after a crash it can be found only through its load balancer.
     ...nodes.open,
@@ -213,7 +214,7 @@ function planWrites(input: PlanInput, network: NetworkConfig): DraftPlan {
     ...routes.cleanUp.filter((write) => !goesFirst(write)),
     ...(routes.awaitsPods ? [] : addressing.last),
     ...nodes.close,
-    ...frontend.close,
+    ...(found ? frontend.close : []),
     ...(tagsFirst ? [] : tagging),
     ...input.owned.targetGroups
       .filter((group) => !routes.targetGroups.includes(group.name))

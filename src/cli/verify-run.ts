@@ -13,7 +13,7 @@ import { systemRandom } from "../runtime/random.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { painterFor, printable } from "../runtime/terminal.ts";
 import { readTextFile } from "../runtime/text-file.ts";
-import type { Verification } from "../verify/experiment.ts";
+import type { ExperimentSuite } from "../verify/experiment.ts";
 import { reportText, type VerifyReport } from "../verify/report.ts";
 import { type VerifyControls, verify } from "../verify/verify.ts";
 import { EXIT } from "./exit.ts";
@@ -51,7 +51,7 @@ export async function runVerify(flags: VerifyFlags): Promise<void> {
 async function openAzure(
   { cloudConfig, region, vmSize }: VerifyFlags,
   transport: Transport,
-): Promise<Verification<unknown>> {
+): Promise<ExperimentSuite<unknown>> {
   const {
     subscriptionId,
     endpoint,
@@ -74,7 +74,7 @@ async function openAzure(
 async function openAws(
   { cloudConfig: file, region }: VerifyFlags,
   transport: Transport,
-): Promise<Verification<unknown>> {
+): Promise<ExperimentSuite<unknown>> {
   const parsed = parseCloudConfig(file === undefined ? "" : await readTextFile(file), file ?? "");
   const cloudConfig = { ...parsed, region: region ?? parsed.region };
   if (!(cloudConfig.region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION))

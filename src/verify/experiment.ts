@@ -3,7 +3,7 @@ import { type Failure, FailureError } from "../model/failure.ts";
 import { type Clock, SECOND_MS, sleep } from "../runtime/clock.ts";
 import { type Random, randomInteger } from "../runtime/random.ts";
 
-export interface Experiment<Scratch> {
+export interface CloudExperiment<Scratch> {
   readonly name: string;
   /** What the emulator does with every switch off. */
   readonly assumes: string;
@@ -37,12 +37,12 @@ export const failed = (saw: string, detail?: Observation["detail"]): Observation
 });
 
 /** One cloud's experiments, and the resource group or VPC that they run in. */
-export interface Verification<Scratch> {
+export interface ExperimentSuite<Scratch> {
   readonly cloud: "azure" | "aws";
   readonly region: string;
   /** What it will create, for the user to agree to. */
   readonly plan: string;
-  readonly experiments: readonly Experiment<Scratch>[];
+  readonly experiments: readonly CloudExperiment<Scratch>[];
   readonly untried: readonly UntriedAssumption[];
   /** Creates the group or VPC. Gives the function that each experiment gets its part of it from. */
   create(signal: AbortSignal): Promise<(experiment: string) => Scratch>;

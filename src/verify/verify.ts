@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import { FailureError } from "../model/failure.ts";
 import { InputError, messageOf } from "../runtime/input-error.ts";
-import type { Experiment, Verification } from "./experiment.ts";
+import type { CloudExperiment, ExperimentSuite } from "./experiment.ts";
 import { type ExperimentResult, resultOf, type VerifyReport, withoutIds } from "./report.ts";
 
 export interface VerifyControls {
@@ -18,7 +18,7 @@ const CONCURRENT_EXPERIMENTS = 6;
 
 /** Creates, experiments and cleans up. Throws InputError, after the clean-up, if no experiment could start. */
 export async function verify<Scratch>(
-  verification: Verification<Scratch>,
+  verification: ExperimentSuite<Scratch>,
   controls: VerifyControls,
 ): Promise<VerifyReport> {
   const { cloud, region, experiments, untried } = verification;
@@ -39,7 +39,7 @@ export async function verify<Scratch>(
 }
 
 async function create<Scratch>(
-  verification: Verification<Scratch>,
+  verification: ExperimentSuite<Scratch>,
   { interrupt }: VerifyControls,
 ): Promise<(experiment: string) => Scratch> {
   try {
@@ -58,7 +58,7 @@ async function create<Scratch>(
 }
 
 async function run<Scratch>(
-  experiment: Experiment<Scratch>,
+  experiment: CloudExperiment<Scratch>,
   scratchFor: (experiment: string) => Scratch,
   { interrupt, progress }: VerifyControls,
 ): Promise<ExperimentResult> {
@@ -75,7 +75,7 @@ async function run<Scratch>(
 }
 
 async function cleanUp(
-  verification: Verification<unknown>,
+  verification: ExperimentSuite<unknown>,
   { abandon, progress }: VerifyControls,
 ): Promise<boolean> {
   progress("Cleaning up.");

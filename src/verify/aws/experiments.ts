@@ -5,8 +5,8 @@ import { MAX_RELEASE_MS, NOT_FOUND_AFTER_CREATE_MS } from "../../cloud/aws/obser
 import { SECOND_MS } from "../../runtime/clock.ts";
 import {
   asAssumed,
+  type CloudExperiment,
   differs,
-  type Experiment,
   failed,
   type Observation,
   refusalOf,
@@ -29,7 +29,7 @@ const RULE = { IpProtocol: "tcp", FromPort: 80, ToPort: 80, IpRanges: [{ CidrIp:
 /** The default quota. */
 const TARGETS_PER_ZONE = 500;
 
-export const AWS_EXPERIMENTS: readonly Experiment<AwsScratch>[] = [
+export const AWS_EXPERIMENTS: readonly CloudExperiment<AwsScratch>[] = [
   {
     name: "service",
     assumes: `An internal Service of Weir's class, on a Network Load Balancer, ${SERVICE_ASSUMPTION}`,

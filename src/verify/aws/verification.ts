@@ -9,7 +9,7 @@ import { MINUTE_MS, SECOND_MS } from "../../runtime/clock.ts";
 import { type Transport, textOf } from "../../runtime/http.ts";
 import { randomUuid } from "../../runtime/random.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { scratchName, secondsUntil, type UntriedAssumption, type Verification } from "../experiment.ts";
+import { type ExperimentSuite, scratchName, secondsUntil, type UntriedAssumption } from "../experiment.ts";
 import { AWS_EXPERIMENTS } from "./experiments.ts";
 import { type AwsScratch, ifFound, onceFound } from "./scratch.ts";
 
@@ -36,7 +36,7 @@ export function awsVerification(
   connection: Connection,
   runtime: Runtime,
   network: Transport,
-): Verification<AwsScratch> {
+): ExperimentSuite<AwsScratch> {
   const { clock, random } = runtime;
   const { region } = connection;
   const name = scratchName(random);

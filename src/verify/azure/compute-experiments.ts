@@ -8,8 +8,8 @@ import { MINUTE_MS, SECOND_MS, sleep } from "../../runtime/clock.ts";
 import { randomUuid } from "../../runtime/random.ts";
 import {
   asAssumed,
+  type CloudExperiment,
   differs,
-  type Experiment,
   failed,
   type Observation,
   refusalOf,
@@ -21,7 +21,7 @@ import { type AzureScratch, inPool, networkProfile } from "./scratch.ts";
 /** A change of the model that reaches every instance, and needs no reimage. */
 const BOOT_DIAGNOSTICS = { diagnosticsProfile: { bootDiagnostics: { enabled: true } } };
 
-export const COMPUTE_EXPERIMENTS: readonly Experiment<AzureScratch>[] = [
+export const COMPUTE_EXPERIMENTS: readonly CloudExperiment<AzureScratch>[] = [
   {
     name: "service-on-scale-set",
     assumes: `A public Service with no class, whose node joins a NIC-based pool, ${SERVICE_ASSUMPTION}`,

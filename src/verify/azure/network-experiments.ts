@@ -8,7 +8,7 @@ import { sameId } from "../../cloud/azure/rules/resource-id.ts";
 import { nodeFrom } from "../../model/node.ts";
 import { MINUTE_MS, SECOND_MS, sleep } from "../../runtime/clock.ts";
 import { randomUuid } from "../../runtime/random.ts";
-import { asAssumed, differs, type Experiment, failed, refusalOf, secondsUntil } from "../experiment.ts";
+import { asAssumed, type CloudExperiment, differs, failed, refusalOf, secondsUntil } from "../experiment.ts";
 import { SERVICE_ASSUMPTION, serveAndDelete } from "../service.ts";
 import { type AzureScratch, inPool } from "./scratch.ts";
 
@@ -19,7 +19,7 @@ interface LogEvent {
   readonly status?: { readonly value?: string };
 }
 
-export const NETWORK_EXPERIMENTS: readonly Experiment<AzureScratch>[] = [
+export const NETWORK_EXPERIMENTS: readonly CloudExperiment<AzureScratch>[] = [
   {
     name: "activity-log",
     assumes: "A write gives two events in the activity log, with one correlation id.",
@@ -172,7 +172,9 @@ export const NETWORK_EXPERIMENTS: readonly Experiment<AzureScratch>[] = [
     async run(azure) {
       const id = await azure.put("networkSecurityGroups");
       const seconds = await secondsUntil(azure, { everyMs: 2 * SECOND_MS, limitMs: MINUTE_MS }, async () =>
-        (await azure.list<Resource<unknown>>(collectionOf(id))).some((each) => sameId(each.id, id)),
+        (await azure.list<Resource<unknown>>(azure.pathOf("networkSecurityGroups"))).some((each) =>
+          sameId(each.id, id),
+        ),
       );
       if (seconds === 0) return asAssumed("The first list showed it.");
       return differs(seconds ? `A list showed it after ${seconds} s.` : "No list showed it within a minute.");
@@ -182,10 +184,11 @@ export const NETWORK_EXPERIMENTS: readonly Experiment<AzureScratch>[] = [
     name: "empty-lists",
     assumes: "A list is never empty while it has a resource to show.",
     async run(azure) {
-      const id = await azure.put("routeTables");
+      await azure.put("routeTables");
       await sleep(azure.clock, MINUTE_MS, azure.signal);
       let empty = 0;
-      for (let count = 0; count < 20; count++) if ((await azure.list(collectionOf(id))).length === 0) empty++;
+      for (let count = 0; count < 20; count++)
+        if ((await azure.list(azure.pathOf("routeTables"))).length === 0) empty++;
       return (empty === 0 ? asAssumed : differs)(
         `A minute after its creation, ${empty} of 20 lists were empty.`,
       );
@@ -260,10 +263,6 @@ const DENY_ALL = {
   destinationAddressPrefix: "*",
   destinationPortRange: "*",
 };
-
-function collectionOf(id: string): string {
-  return id.slice(0, id.lastIndexOf("/"));
-}
 
 function staticIp(sku: string): object {
   return { sku: { name: sku }, properties: { publicIPAllocationMethod: "Static" } };

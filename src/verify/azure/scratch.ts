@@ -59,11 +59,16 @@ export class AzureScratch {
     this.signal.throwIfAborted();
   }
 
-  /** The id of this experiment's one resource of a kind, such as `loadBalancers`. */
-  idOf(collection: string): string {
+  /** The path that lists the group's resources of a kind, such as `loadBalancers`. */
+  pathOf(collection: string): string {
     const provider = collection === "virtualMachineScaleSets" ? "Compute" : "Network";
     const { subscriptionId, resourceGroup } = this.group;
-    return `${collectionPath(subscriptionId, resourceGroup, `Microsoft.${provider}/${collection}`)}/${this.name}`;
+    return collectionPath(subscriptionId, resourceGroup, `Microsoft.${provider}/${collection}`);
+  }
+
+  /** The id of this experiment's one resource of a kind. */
+  idOf(collection: string): string {
+    return `${this.pathOf(collection)}/${this.name}`;
   }
 
   async get<T>(id: string): Promise<T> {

@@ -5,7 +5,7 @@ import { FailureError } from "../../model/failure.ts";
 import type { Transport } from "../../runtime/http.ts";
 import { InputError } from "../../runtime/input-error.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { scratchName, type UntriedAssumption, type Verification, withRetries } from "../experiment.ts";
+import { type ExperimentSuite, scratchName, type UntriedAssumption, withRetries } from "../experiment.ts";
 import { COMPUTE_EXPERIMENTS } from "./compute-experiments.ts";
 import { NETWORK_EXPERIMENTS } from "./network-experiments.ts";
 import { AzureScratch } from "./scratch.ts";
@@ -47,7 +47,7 @@ export function azureVerification(
   target: AzureTarget,
   runtime: Runtime,
   transport: Transport,
-): Verification<AzureScratch> {
+): ExperimentSuite<AzureScratch> {
   const { subscriptionId, location, vmSize } = target;
   const resourceGroup = scratchName(runtime.random);
   const path = `/subscriptions/${subscriptionId}/resourceGroups/${resourceGroup}`;
